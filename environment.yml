@@ -1,0 +1,19 @@
+name: ucxft
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - ucx=1.22
+  - openmpi=5.0.11
+  - rdma-core
+  - libhwloc
+  - libnl
+  - gtest
+  - gmock
+  - cli11
+  - cmake
+  - ninja
+  - pkg-config
+  - clang-format=22
+  - clang-tools=22
+  - shellcheck
