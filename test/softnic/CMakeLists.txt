@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc *.h)
+list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+add_library(ucxft_softnic SHARED ${sources})
+set_target_properties(ucxft_softnic PROPERTIES LINKER_LANGUAGE CXX)
+target_include_directories(ucxft_softnic PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
