@@ -16,4 +16,5 @@ dependencies:
   - pkg-config
   - clang-format=22
   - clang-tools=22
+  - clang-22 # the builtin headers, which clang-tidy needs
   - shellcheck
