@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <cstdint>
+
+#include "common/file_descriptor.h"
+
+namespace ucxft {
+
+// A worker's file descriptors. The busiest socket is read directly, which saves the epoll call
+// on the latency path; the rest are asked through epoll.
+class Poller {
+ public:
+  class Handler {
+   public:
+    // Must not block, and may be called when nothing is ready. It may remove itself from the
+    // poller, but no other handler. Returns the number of events handled.
+    virtual unsigned on_ready(uint32_t events) = 0;
+
+   protected:
+    ~Handler() = default;
+  };
+
+  Poller();
+
+  // Level-triggered. Throws Error.
+  void add(int fd, Handler& handler, uint32_t events = EPOLLIN);
+  void modify(int fd, Handler& handler, uint32_t events);
+  void remove(int fd, Handler& handler);
+
+  // Says that `handler` has just received data, so more is likely to follow there.
+  void favour(Handler& handler) {
+    if (favoured_ != &handler) {
+      favoured_ = &handler;
+      eager_polls_ = kEagerPolls;
+    }
+  }
+
+  // Reads the favoured socket, and asks epoll now and then.
+  unsigned poll();
+  unsigned poll_all();
+
+  // Readable while any descriptor is ready.
+  [[nodiscard]] int fd() const { return epoll_.get(); }
+
+ private:
+  static constexpr unsigned kEagerPolls = 64;  // epoll at every call while traffic moves about
+  static constexpr unsigned kEpollPeriod = 16;
+
+  FileDescriptor epoll_;
+  Handler* favoured_ = nullptr;
+  unsigned eager_polls_ = 0;
+  unsigned polls_ = 0;
+};
+
+}  // namespace ucxft

@@ -1,0 +1,118 @@
+#pragma once
+
+// The rail contract: a transport's devices, their control channels, and how lanes are made.
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "common/clock.h"
+#include "common/lane.h"
+#include "common/poller.h"
+#include "common/topology.h"
+
+namespace ucxft {
+
+// Fits one packet of the smallest MTU in use on RDMA fabrics.
+inline constexpr size_t kMaxControlMessage = 1024;
+
+// In order of preference.
+enum class RailKind : uint8_t { kMlx5, kTcp };
+
+// Names a rail's control channel. Only a rail of the same kind can read it; it comes from the wire.
+using RailAddress = std::array<std::byte, 32>;
+
+struct DeviceInfo {
+  RailKind kind = RailKind::kTcp;
+  std::string transport;  // UCX's names, as in rc_mlx5/mlx5_0:1
+  std::string name;
+  uint32_t megabits = 0;
+  Placement placement;
+  bool tokens = false;  // it passed the PSN self-test, and the settings allow tokens
+};
+
+// How likely a remote rail is to be reachable. Both ends must come to the same answer.
+enum class Reach { kNone, kRouted, kSameSubnet };
+
+struct LaneSpec {
+  RailAddress remote_rail;
+  uint16_t id;  // the same at both ends
+  Generation generation;
+  bool leader;  // this end is made first, and its address is offered to the other
+  bool tokens;  // both ends can give tokens; otherwise the mode is `sw`
+  uint64_t local_secret;
+  uint64_t remote_secret;
+};
+
+class Rail;
+
+// Called from inside polling.
+class RailOwner {
+ public:
+  // The message may be followed by padding. Returns what to send back to its source, if anything;
+  // a transport that cannot cheaply do so sends nothing.
+  virtual Bytes on_control(Rail& rail, Bytes message) = 0;
+
+  // The network says that nobody listens where this message, perhaps cut short, was sent.
+  virtual void on_refused(Bytes message) = 0;
+
+  // up() has changed.
+  virtual void on_rail_event(Rail& rail) = 0;
+
+ protected:
+  ~RailOwner() = default;
+};
+
+// One worker's use of a device. One thread at a time drives it, not always the same one. It
+// outlives its lanes.
+class Rail {
+ public:
+  virtual ~Rail() = default;
+
+  [[nodiscard]] virtual RailAddress address() const = 0;
+  [[nodiscard]] virtual bool up() const = 0;
+  [[nodiscard]] virtual Reach reach(const RailAddress& remote, bool same_host) const = 0;
+
+  // One datagram, which may be lost. It never blocks. `full_size` pads it to the path's MTU.
+  virtual void send_control(const RailAddress& to, Bytes message, bool full_size) = 0;
+
+  // Throws Error.
+  [[nodiscard]] virtual std::unique_ptr<Lane> create_lane(const LaneSpec& spec,
+                                                          LaneOwner& owner) = 0;
+
+  // Runs at every progress: sends what was gathered, ends the burst, and handles completions.
+  // Whatever has a file descriptor goes through the Poller instead. Returns the events handled.
+  virtual unsigned poll() = 0;
+
+  // Runs every millisecond or so, for delayed acknowledgements and the like. Returns whether it
+  // needs another; if not, none is promised until something is posted or arrives.
+  virtual bool tick(Time now) = 0;
+
+  // Before a sleep on the Poller: whatever arrives or completes from now on must wake it.
+  // False if there is work to poll already.
+  [[nodiscard]] virtual bool arm() = 0;
+};
+
+// A port or interface, shared by a context's workers and safe to use from their threads.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  [[nodiscard]] const DeviceInfo& info() const { return info_; }
+
+  // Throws Error.
+  [[nodiscard]] virtual std::unique_ptr<Rail> open_rail(RailOwner& owner, Poller& poller) = 0;
+
+  // For remote reads, and for local writes if `writable`. Cached. Null if the device has no use
+  // for it or the memory cannot be registered; the data then travels as messages.
+  [[nodiscard]] virtual std::unique_ptr<Registration> register_memory(Bytes /*memory*/,
+                                                                      bool /*writable*/) {
+    return nullptr;
+  }
+
+ protected:
+  DeviceInfo info_;
+};
+
+}  // namespace ucxft

@@ -1,0 +1,50 @@
+#include "common/topology.h"
+
+#include <hwloc.h>
+#include <hwloc/glibc-sched.h>
+#include <hwloc/linux.h>
+#include <sched.h>
+
+#include <fstream>
+#include <memory>
+#include <string>
+
+namespace ucxft {
+namespace {
+
+using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
+
+// Reads the card's CPU set alone: loading a whole topology would slow every rank's start.
+bool is_far(const std::filesystem::path& card) {
+  const Bitmap local(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  const Bitmap ours(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  cpu_set_t affinity;
+  if (hwloc_linux_read_path_as_cpumask((card / "local_cpus").c_str(), local.get()) != 0 ||
+      sched_getaffinity(0, sizeof(affinity), &affinity) != 0) {
+    return false;
+  }
+  hwloc_cpuset_from_glibc_sched_affinity(nullptr, ours.get(), &affinity, sizeof(affinity));
+  return hwloc_bitmap_intersects(local.get(), ours.get()) == 0;
+}
+
+uint64_t hash(const std::string& text) { return std::hash<std::string>{}(text); }
+
+}  // namespace
+
+Placement locate(const std::filesystem::path& port) {
+  std::error_code error;
+  const std::filesystem::path card = std::filesystem::canonical(port / "device", error);
+  if (error) {
+    return {static_cast<uint32_t>(hash(port)), false};
+  }
+  // A card's ports are functions of one PCI device: 0000:3b:00.0 and 0000:3b:00.1.
+  return {static_cast<uint32_t>(hash(card.stem())), is_far(card)};
+}
+
+uint64_t network_host_id() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  return hash(boot + std::filesystem::read_symlink("/proc/thread-self/ns/net").string());
+}
+
+}  // namespace ucxft
