@@ -1,0 +1,21 @@
+find_program(MPIRUN mpirun REQUIRED)
+cmake_path(GET MPIRUN PARENT_PATH mpirun_directory)
+
+# Runs a script on a test network of its own. Serially: ranks poll, and so fill every core.
+function(add_network_test name script)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/contrib/testnet run --
+                                ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  set_tests_properties(${name} PROPERTIES
+    LABELS mpi RUN_SERIAL ON TIMEOUT 300
+    ENVIRONMENT UCXFT_BUILD=${PROJECT_BINARY_DIR}
+    ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${mpirun_directory})
+endfunction()
+
+add_network_test(mpi.testnet testnet_test.sh)
+add_network_test(mpi.checker checker_test.sh)
+add_network_test(mpi.cli cli_test.sh)
+add_network_test(mpi.window window_test.sh)
+foreach(setup tcp mlx5_token mlx5_sw mlx5_to_tcp)
+  add_network_test(mpi.failover.${setup}.2_ranks failover_test.sh --idle-ending ${setup} 2)
+  add_network_test(mpi.failover.${setup}.4_ranks failover_test.sh ${setup} 4)
+endforeach()

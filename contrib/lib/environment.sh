@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Installs the project's dependencies into .env.
+
+# shellcheck source=contrib/lib/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+need_program() { # PROGRAM PACKAGE
+  PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null ||
+    die "$1 is missing: install your system's $2 package"
+}
+
+install_environment() { # PREFIX FILE
+  if command -v micromamba >/dev/null; then
+    local action=create
+    [[ ! -d $1/conda-meta ]] || action=install
+    micromamba "$action" --yes --quiet --prefix "$1" --file "$2"
+    return
+  fi
+  local tool action=create
+  tool=$(command -v mamba || command -v conda) ||
+    die "the dependencies come from conda-forge: install micromamba, mamba or conda"
+  [[ ! -d $1/conda-meta ]] || action=update
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$tool" env "$action" --quiet --prefix "$1" --file "$2"
+}
+
+ensure_environment() {
+  local wanted=$root/environment.yml installed=$root/.env/installed.yml
+  cmp -s "$wanted" "$installed" && return
+  echo "Installing the dependencies into .env" >&2
+  install_environment "$root/.env" "$wanted" >&2
+  cp "$wanted" "$installed"
+}
+
+# Says so before a long build, if this user cannot have a test network.
+need_test_network() { testnet isolate true; }
