@@ -25,7 +25,15 @@ class Attachments {
 
   [[nodiscard]] bool empty() const { return head_ == tail_; }
   [[nodiscard]] bool has_room_for_flush() const { return flushes_ <= mask_ / 2; }
-  [[nodiscard]] const Attachment& oldest() const { return slots_[head_ & mask_]; }
+  [[nodiscard]] uint32_t size() const { return tail_ - head_; }
+  [[nodiscard]] const Attachment& operator[](uint32_t i) const {
+    return slots_[(head_ + i) & mask_];
+  }
+
+  // Whether the `i`th exists, ends at `end` and is of that kind.
+  [[nodiscard]] bool is_at(uint32_t i, WqeIndex end, bool is_flush) const {
+    return i < size() && (*this)[i].end == end && (*this)[i].is_flush == is_flush;
+  }
 
   void push(const Attachment& attachment) {
     flushes_ += attachment.is_flush ? 1 : 0;

@@ -20,6 +20,7 @@ enum class Fault : uint8_t {
   kEmptyDataSegment,
   kBadAtomicSize,
   kMessageTooLong,
+  kStrayContext,
   kQueueOverrun,
   kTooManyPsns,
   kTokenSize,

@@ -163,6 +163,7 @@ class SendQueue {
   [[nodiscard]] Fault measure(WqeIndex from, WqeIndex to, Totals& totals) const;
   template <typename Visit>
   [[nodiscard]] Fault walk(WqeIndex from, WqeIndex to, Visit visit) const;
+  [[nodiscard]] bool attachment_ends_by(uint32_t i, WqeIndex position) const;
   void mark_emptied();
 
   Ring ring_;

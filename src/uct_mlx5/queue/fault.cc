@@ -36,6 +36,8 @@ Meaning meaning_of(Fault fault) {
       return {kBadWqe, "atomic's result is not 8 bytes"};
     case Fault::kMessageTooLong:
       return {kBadWqe, "WQE's payload is longer than 1 GiB"};
+    case Fault::kStrayContext:
+      return {kBadWqe, "a context is attached inside a WQE, twice, or after a flush"};
     case Fault::kQueueOverrun:
       return {kBadWqe, "more is outstanding than the send queue holds"};
     case Fault::kTooManyPsns:

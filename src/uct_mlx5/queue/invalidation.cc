@@ -3,8 +3,8 @@
 namespace ucxft::mlx5 {
 
 std::optional<Psn> query_next_expected_psn(ibv_qp* qp) {
-  ibv_qp_attr attr{};
-  ibv_qp_init_attr init_attr{};
+  ibv_qp_attr attr;
+  ibv_qp_init_attr init_attr;
   if (ibv_query_qp(qp, &attr, IBV_QP_RQ_PSN, &init_attr) != 0) {
     return std::nullopt;
   }
@@ -16,7 +16,7 @@ ucs_status_t Invalidation::start() {
     return UCS_OK;
   }
   queue_.hold();
-  ibv_qp_attr attr{.qp_state = IBV_QPS_ERR};
+  ibv_qp_attr attr{.qp_state = IBV_QPS_ERR, .path_mtu = IBV_MTU_256};  // The mask omits the MTU.
   if (ibv_modify_qp(qp_, &attr, IBV_QP_STATE) != 0) {
     return UCS_ERR_IO_ERROR;
   }

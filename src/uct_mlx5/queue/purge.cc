@@ -74,6 +74,9 @@ class SendQueue::Purge {
         fault != Fault::kNone) {
       return fault;
     }
+    if (!attachments_fit()) {
+      return Fault::kStrayContext;
+    }
     first_psn_ = Psn(queue_.next_psn().value() - outstanding.psns);
     if (token_.next_psn && token_.next_psn->since(first_psn_) > outstanding.psns) {
       return Fault::kPsnOutOfRange;
@@ -90,9 +93,7 @@ class SendQueue::Purge {
     // Emptied first, so that the owner's code cannot post, retire or purge under the walk.
     queue_.mark_emptied();
     // Only a purge from within on_complete() finds contexts of WQEs that are already retired.
-    const uint32_t blocks = queue_.producer_.since(first_);
-    while (!queue_.attachments_.empty() &&
-           queue_.producer_.since(queue_.attachments_.oldest().end) >= blocks) {
+    while (queue_.attachment_ends_by(0, first_)) {
       complete(queue_.attachments_.pop(), UCS_OK);
     }
     judge_all([this](const Wqe& wqe, Verdict verdict) {
@@ -106,12 +107,33 @@ class SendQueue::Purge {
   }
 
  private:
+  // Walks the range again, once it is known to parse.
+  template <typename Visit>
+  void for_each_wqe(Visit visit) const {
+    static_cast<void>(queue_.walk(first_, queue_.producer_, visit));
+  }
+
   template <typename Visit>
   void judge_all(Visit visit) const {
     Judge judge(token_.next_psn, first_psn_, received_, queue_.mtu_);
-    // The range has been parsed once already.
-    static_cast<void>(queue_.walk(first_, queue_.producer_,
-                                  [&](const Wqe& wqe) { visit(wqe, judge.next(wqe)); }));
+    for_each_wqe([&](const Wqe& wqe) { visit(wqe, judge.next(wqe)); });
+  }
+
+  // A WQE whose size is damaged can still parse, and hide the next one with its context.
+  [[nodiscard]] bool attachments_fit() const {
+    const Attachments& attachments = queue_.attachments_;
+    uint32_t placed = 0;
+    while (queue_.attachment_ends_by(placed, first_)) {
+      ++placed;
+    }
+    for_each_wqe([&](const Wqe& wqe) {
+      const WqeIndex end = wqe.index + wqe.blocks;
+      placed += attachments.is_at(placed, end, false) ? 1 : 0;
+      while (attachments.is_at(placed, end, true)) {
+        ++placed;
+      }
+    });
+    return placed == attachments.size();
   }
 
   [[nodiscard]] Fault check_verdicts() const {
@@ -129,11 +151,7 @@ class SendQueue::Purge {
 
   std::optional<Attachment> take_attachment(WqeIndex end, bool is_flush) {
     Attachments& attachments = queue_.attachments_;
-    if (attachments.empty() || attachments.oldest().end != end ||
-        attachments.oldest().is_flush != is_flush) {
-      return std::nullopt;
-    }
-    return attachments.pop();
+    return attachments.is_at(0, end, is_flush) ? std::optional(attachments.pop()) : std::nullopt;
   }
 
   void settle(const Wqe& wqe, Verdict verdict, const std::optional<Attachment>& attachment) {

@@ -62,8 +62,7 @@ ucs_status_t SendQueue::retire(WqeIndex wqe_counter) {
   retired_since_reclaim_ = true;
   recount_free_blocks();
   // The bounds are read anew each time, as the handler may post, retire or purge.
-  while (!attachments_.empty() &&
-         producer_.since(attachments_.oldest().end) >= outstanding_blocks()) {
+  while (attachment_ends_by(0, consumer_)) {
     handler_.on_complete(attachments_.pop().context, UCS_OK);
   }
   return UCS_OK;
@@ -93,6 +92,11 @@ void SendQueue::abandon(ucs_status_t status) {
   while (!attachments_.empty()) {
     handler_.on_complete(attachments_.pop().context, status);
   }
+}
+
+bool SendQueue::attachment_ends_by(uint32_t i, WqeIndex position) const {
+  return i < attachments_.size() &&
+         producer_.since(attachments_[i].end) >= producer_.since(position);
 }
 
 void SendQueue::mark_emptied() {
