@@ -1,0 +1,89 @@
+#include "softnic/completion_queue.h"
+
+#include <cstdio>
+#include <cstring>
+
+#include "softnic/doorbell.h"
+
+namespace softnic {
+namespace {
+
+constexpr int kConsumedWord = 0;
+constexpr int kArmWord = 1;
+constexpr int kSequenceShift = 28;
+constexpr uint32_t kLastSequence = 3;
+constexpr uint8_t kSolicitedBit = 2;
+
+mlx5_cqe64 encode(const Completion& completion) {
+  mlx5_cqe64 cqe;
+  std::memset(&cqe, 0, sizeof(cqe));
+  cqe.slid = htobe16(completion.source_lid);
+  cqe.flags_rqpn = htobe32(completion.flags_and_source_qp);
+  cqe.srqn_uidx = htobe32(completion.user_index);
+  cqe.imm_inval_pkey = completion.immediate;
+  cqe.byte_cnt = htobe32(completion.length);
+  cqe.sop_drop_qpn = htobe32(uint32_t{completion.wqe_opcode} << 24 | completion.qp_number);
+  cqe.wqe_counter = htobe16(completion.wqe_counter);
+  cqe.op_own = completion.opcode << 4 | (completion.solicited ? kSolicitedBit : 0);
+  reinterpret_cast<uint8_t*>(&cqe)[offsetof(mlx5_err_cqe, syndrome)] = completion.syndrome;
+  return cqe;
+}
+
+}  // namespace
+
+CompletionQueue::CompletionQueue(Setup setup, EventPipe& async_events)
+    : setup_(std::move(setup)), async_events_(async_events), spent_arming_(kLastSequence) {
+  // A first arming can write all zeros. Start from a spent one, so that it shows.
+  reinterpret_cast<uint32_t*>(setup_.record)[kArmWord] = htobe32(kLastSequence << kSequenceShift);
+}
+
+bool CompletionQueue::check_overrun() {
+  const uint32_t unpolled = (produced_ - read_record(setup_.record, kConsumedWord)) & kMask24;
+  if (!overrun_ && !setup_.ignore_overrun && unpolled >= setup_.entries) {
+    overrun_ = true;
+    std::fprintf(stderr, "softnic: a CQ of %u entries overran\n", setup_.entries);
+    async_events_.raise(setup_.user_handle, IBV_EVENT_CQ_ERR);
+  }
+  return overrun_;
+}
+
+void CompletionQueue::write(const Completion& completion) {
+  if (check_overrun()) {
+    return;
+  }
+  auto* entry = reinterpret_cast<uint8_t*>(setup_.buffer) +
+                size_t{produced_ % setup_.entries} * setup_.entry_size;
+  uint8_t* tail = entry + setup_.entry_size - sizeof(mlx5_cqe64);
+  const mlx5_cqe64 cqe = encode(completion);
+  uint8_t op_own = cqe.op_own | (produced_ / setup_.entries & MLX5_CQE_OWNER_MASK);
+  std::memcpy(tail, &cqe, offsetof(mlx5_cqe64, op_own));
+  if (completion.carries_payload) {
+    const bool small = completion.length <= 32;
+    std::memcpy(small ? tail : entry, completion.payload.data(), completion.length);
+    op_own |= small ? MLX5_INLINE_SCATTER_32 : MLX5_INLINE_SCATTER_64;
+  }
+  // This byte hands the entry over, so it goes last.
+  __atomic_store_n(tail + offsetof(mlx5_cqe64, op_own), op_own, __ATOMIC_RELEASE);
+
+  ++produced_;
+  if (completion.solicited || completion.syndrome != kSuccess) {
+    produced_at_last_solicited_ = produced_;
+  }
+  notify_if_armed();
+}
+
+void CompletionQueue::notify_if_armed() {
+  if (!setup_.channel) {
+    return;
+  }
+  const uint32_t arming = read_record(setup_.record, kArmWord);
+  const uint32_t sequence = arming >> kSequenceShift & kLastSequence;
+  const uint32_t newest =
+      (arming & MLX5_CQ_DB_REQ_NOT_SOL) != 0 ? produced_at_last_solicited_ : produced_;
+  if (sequence != spent_arming_ && distance24(arming, newest) > 0) {
+    spent_arming_ = sequence;
+    setup_.channel->raise(setup_.user_handle);
+  }
+}
+
+}  // namespace softnic

@@ -1,0 +1,108 @@
+#include "softnic/datagram.h"
+
+#include <netinet/ip.h>
+
+#include <bit>
+#include <cstring>
+
+namespace softnic {
+namespace {
+
+constexpr uint32_t kUseOwnQkey = 1U << 31;
+constexpr uint32_t kPathHasGrh = 1U << 30;
+constexpr uint32_t kCqeHasGrh = 1U << 28;
+constexpr uint32_t kCqeIsIpv4 = 2U << 24;
+constexpr uint8_t kHopLimit = 64;
+
+using Grh = std::array<std::byte, sizeof(ibv_grh)>;
+
+// RoCE v2 puts the IPv4 header in the second half of the space for the GRH.
+Grh ipv4_grh(const Header& header, size_t length) {
+  iphdr ip{};
+  ip.version = IPVERSION;
+  ip.ihl = sizeof(ip) / 4;
+  ip.tot_len = htobe16(sizeof(ip) + length);
+  ip.ttl = kHopLimit;
+  ip.protocol = IPPROTO_UDP;
+  ip.saddr = htobe32(header.source);
+  ip.daddr = htobe32(header.destination);
+  uint32_t sum = 0;
+  for (const uint16_t word : std::bit_cast<std::array<uint16_t, sizeof(ip) / 2>>(ip)) {
+    sum += word;
+    sum = (sum & 0xffff) + (sum >> 16);
+  }
+  ip.check = ~sum;
+  Grh grh{};
+  std::memcpy(grh.data() + grh.size() - sizeof(ip), &ip, sizeof(ip));
+  return grh;
+}
+
+Grh infiniband_grh(const Port& port, const Header& header, size_t length) {
+  constexpr uint8_t kNextIsTransportHeader = 0x1b;
+  const ibv_grh grh{.version_tclass_flow = htobe32(6U << 28),
+                    .paylen = htobe16(length),
+                    .next_hdr = kNextIsTransportHeader,
+                    .hop_limit = kHopLimit,
+                    .sgid = std::bit_cast<ibv_gid>(port.gid_of(header.source)),
+                    .dgid = std::bit_cast<ibv_gid>(port.gid_of(header.destination))};
+  return std::bit_cast<Grh>(grh);
+}
+
+Syndrome transmit(QueuePair& qp, const SendWqe& wqe) {
+  const Port& port = qp.device().port();
+  if (wqe.length > port.mtu) {
+    return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
+  }
+  std::array<std::byte, kMaxMtu> buffer;
+  const std::span payload(buffer.data(), wqe.length);
+  if (const Syndrome error = qp.setup().domain->gather(wqe.segments, 0, payload)) {
+    return error;
+  }
+  Header header = wqe.header;
+  const uint32_t qkey = be32toh(wqe.path.key.qkey.qkey);
+  header.key = (qkey & kUseOwnQkey) != 0 ? qp.attributes().qkey : qkey;
+  header.destination = port.resolve(be16toh(wqe.path.rlid), wqe.path.rgid);
+  header.source_qp = qp.number();
+  header.dest_qp = be32toh(wqe.path.dqp_dct) & kMask24;
+  header.has_grh = port.is_roce() || (be32toh(wqe.path.grh_gid_fl) & kPathHasGrh) != 0;
+  header.first = header.last = true;
+  qp.device().send(header, payload);
+  return kSuccess;
+}
+
+}  // namespace
+
+void send_datagram(QueuePair& qp, const SendWqe& wqe) {
+  const bool has_packet = wqe.error == kSuccess && wqe.opcode != MLX5_OPCODE_NOP;
+  const Syndrome result = has_packet ? transmit(qp, wqe) : wqe.error;
+  qp.complete_send(wqe, result);
+  if (result != kSuccess) {
+    qp.enter_error();
+  }
+}
+
+void receive_datagram(QueuePair& qp, const Header& header, Bytes payload) {
+  ReceiveQueue& queue = *qp.setup().receive_queue;
+  const auto wqe = header.key == qp.attributes().qkey ? queue.take() : std::nullopt;
+  if (!wqe) {
+    return;
+  }
+  const Port& port = qp.device().port();
+  const ProtectionDomain& domain = *queue.setup().domain;
+  Completion completion{.length = static_cast<uint32_t>(sizeof(Grh) + payload.size())};
+  Syndrome result = domain.scatter(wqe->segments, sizeof(Grh), payload);
+  if (result == kSuccess && header.has_grh) {
+    completion.flags_and_source_qp = kCqeHasGrh | (port.is_roce() ? kCqeIsIpv4 : 0);
+    result = domain.scatter(wqe->segments, 0,
+                            port.is_roce() ? ipv4_grh(header, payload.size())
+                                           : infiniband_grh(port, header, payload.size()));
+  }
+  if (result == kSuccess) {
+    qp.complete_receive(*wqe, header, completion);
+  } else {
+    qp.fail_receive(*wqe, result);
+    qp.enter_error();
+  }
+}
+
+}  // namespace softnic

@@ -1,0 +1,97 @@
+// One card with one port: what all the contexts that are open on it share.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "softnic/event_pipe.h"
+#include "softnic/wire.h"
+
+namespace softnic {
+
+class QueuePair;
+
+using Gid = std::array<uint8_t, 16>;
+
+constexpr uint32_t kVendorId = 0x15b3;
+constexpr uint32_t kPartId = 0x101b;  // ConnectX-6
+constexpr uint32_t kNodeMajor = 231;
+constexpr uint32_t kFirstNodeMinor = 192;
+constexpr uint8_t kPortNumber = 1;
+
+struct Port {
+  int index;
+  LinkLayer link_layer;
+  Address address;
+  uint32_t mtu;
+  std::string netdev;  // empty on the wire in memory
+
+  [[nodiscard]] bool is_roce() const { return link_layer == LinkLayer::kRoce; }
+  [[nodiscard]] uint64_t guid() const { return guid_of(address); }
+  [[nodiscard]] static uint64_t guid_of(Address owner) { return 0x0002c903ULL << 32 | owner; }
+  [[nodiscard]] Gid gid_of(Address owner) const;
+  [[nodiscard]] Address resolve(uint16_t lid, const uint8_t (&gid)[16]) const;
+};
+
+class Device {
+ public:
+  Device(Port port, Wire& wire, const Nanos& clock)
+      : port_(std::move(port)), wire_(wire), clock_(clock) {}
+
+  [[nodiscard]] const Port& port() const { return port_; }
+  [[nodiscard]] Nanos now() const { return clock_; }
+  [[nodiscard]] uint32_t window() const { return attachment_->window; }
+  [[nodiscard]] bool is_up() const { return up_; }
+  void set_up(bool up);
+
+  // A context announces itself with the pipe on which it wants port events.
+  void add_context(EventPipe& async_events);
+  void remove_context(EventPipe& async_events) { listeners_.erase(&async_events); }
+
+  uint32_t add_queue_pair(QueuePair& qp);
+  void remove_queue_pair(uint32_t number) { queue_pairs_.erase(number); }
+  uint32_t new_memory_key();
+
+  void send(Header header, Bytes payload);
+  void receive(const Header& header, Bytes payload);
+  // Ends a batch of receive() calls: one acknowledgement answers all of a queue pair's packets.
+  void acknowledge();
+  void fire_timers();
+
+  // Runs `write`, which shows a CQE or an event to software, now or when the hold ends.
+  template <class Write>
+  void report(const QueuePair& owner, Write write) {
+    if (holding_) {
+      held_.emplace_back(&owner, std::move(write));
+    } else {
+      write();
+    }
+  }
+  void hold_reports() { holding_ = true; }
+  void release_reports();
+  // No card writes a CQE for a queue pair after it has been reset or destroyed.
+  void release_reports_of(const QueuePair& owner);
+
+  Counters counters{};
+  PsnQuery psn_query = PsnQuery::kExact;
+
+ private:
+  Port port_;
+  Wire& wire_;
+  const Nanos& clock_;
+  std::optional<Wire::Attachment> attachment_;
+  bool up_ = true;
+  std::set<EventPipe*> listeners_;
+  std::map<uint32_t, QueuePair*> queue_pairs_;
+  uint16_t last_qp_serial_ = 0;
+  uint32_t keys_made_ = 0;
+  bool holding_ = false;
+  std::vector<std::pair<const QueuePair*, std::function<void()>>> held_;
+};
+
+}  // namespace softnic
