@@ -28,7 +28,7 @@ expect() { # WHAT STATUS OUTPUT_PATTERN COMMAND...
 }
 
 users_library=$job_dir/users.so
-cp "$UCXFT_BUILD/lib/libmpi_saboteur.so" "$users_library"
+cp "$(ldd "$UCXFT_BUILD/bin/ucxft" | awk '/libgcc_s/ { print $3 }')" "$users_library"
 install_at "$job_dir/prefix"
 ucxft=$job_dir/prefix/bin/ucxft library=$job_dir/prefix/lib/libucxft.so
 unset LD_PRELOAD "${!OMPI_MCA_@}"

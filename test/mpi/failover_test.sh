@@ -17,7 +17,7 @@ END
 # shellcheck source=contrib/lib/job.sh
 source "$(dirname "$0")/../../contrib/lib/job.sh"
 
-readonly patience=60              # seconds; a limit on hangs, not a test of speed
+readonly patience=60                # seconds; a limit on hangs, not a test of speed
 readonly traffic_bytes=$((1 << 20)) # more than any probing of a rail sends
 
 repeats=2 faults=down,silent,oneway,reset idle_ending=false verbose=false
@@ -64,12 +64,18 @@ device_on() {
 }
 interface_of() { sed -E 's/^mlx5_([0-9]+):1$/rail\1/' <<<"$1"; }
 
+is_busiest() { [[ $(testnet busiest "$2") == "$1" ]]; }              # RAIL HOST
 carries_traffic() { (($(rail_bytes "$1") > $2 + traffic_bytes)); } # RAIL BYTES_BEFORE
 
 # Breaks the busiest rail, and sets $rail to it. Returns when the job has got past the fault.
 break_busiest_rail() { # KIND HOST
   local kind=$1 host=$2 mark device
-  rail=$(testnet busiest "$host")
+  if [[ $setup == mlx5_to_tcp ]]; then
+    rail=rail0 # TCP only stands in, so each fault waits until the card has the traffic back.
+    expect "most traffic on the card" is_busiest "$rail" "$host"
+  else
+    rail=$(testnet busiest "$host")
+  fi
   device=$(device_on "$rail")
   mark=$(log_mark)
   if [[ $kind == reset && $device == mlx5* ]]; then
