@@ -17,13 +17,18 @@
 
 // Defines the symbol `name` under another C++ name, clear of libc's own declarations and macros.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define HOOK(result, name, parameters)                                        \
-  [[gnu::visibility("default")]] result hook##name parameters __asm__(#name); \
+#define DECLARE_HOOK(result, name, parameters) \
+  [[gnu::visibility("default")]] result hook##name parameters __asm__(#name)
+#define HOOK(result, name, parameters)    \
+  DECLARE_HOOK(result, name, parameters); \
   result hook##name parameters
 // NOLINTEND(bugprone-macro-parentheses)
 #define NEXT(name) next<hook##name>(#name)
 
 namespace softnic {
+
+DECLARE_HOOK(int, openat, (int directory, const char* path, int flags, ...));
+
 namespace {
 
 constexpr std::string_view kNodePrefix = "/dev/infiniband/uverbs";
@@ -81,12 +86,12 @@ int with_errno(Call call) {
   }
 }
 
-int open_path(const char* path, int flags, mode_t mode) {
+int open_path(int directory, const char* path, int flags, mode_t mode) {
   if (starts_with(path, kNodePrefix) && has_devices()) {
     const auto device = static_cast<int>(std::strtol(path + kNodePrefix.size(), nullptr, 10));
     return with_errno([&] { return Machine::Locked()->open_node(device, flags); });
   }
-  return openat(AT_FDCWD, Redirected(path), flags, mode);
+  return NEXT(openat)(directory, Redirected(path), flags, mode);
 }
 
 mode_t mode_argument(int flags, va_list arguments) {
@@ -114,11 +119,20 @@ HOOK(int, open, (const char* path, int flags, ...)) {
   va_start(arguments, flags);
   const mode_t mode = mode_argument(flags, arguments);
   va_end(arguments);
-  return open_path(path, flags, mode);
+  return open_path(AT_FDCWD, path, flags, mode);
 }
-[[gnu::visibility("default"), gnu::alias("open")]] int hookopen64(const char*, int,
-                                                                  ...) __asm__("open64");
-HOOK(int, __open_2, (const char* path, int flags)) { return open_path(path, flags, 0); }
+[[gnu::alias("open")]] DECLARE_HOOK(int, open64, (const char* path, int flags, ...));
+HOOK(int, openat, (int directory, const char* path, int flags, ...)) {
+  va_list arguments;
+  va_start(arguments, flags);
+  const mode_t mode = mode_argument(flags, arguments);
+  va_end(arguments);
+  return open_path(directory, path, flags, mode);
+}
+HOOK(int, __openat_2, (int directory, const char* path, int flags)) {
+  return open_path(directory, path, flags, 0);
+}
+HOOK(int, __open_2, (const char* path, int flags)) { return open_path(AT_FDCWD, path, flags, 0); }
 
 HOOK(FILE*, fopen, (const char* path, const char* mode)) {
   return NEXT(fopen)(Redirected(path), mode);
