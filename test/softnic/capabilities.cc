@@ -24,7 +24,7 @@ void describe_context(const Command& command, int async_fd) {
                                            .num_comp_vectors = 1},
                 mlx5_ib_alloc_ucontext_resp{.qp_tab_size = kMaxObjects,
                                             .bf_reg_size = DoorbellPages::kRegisterSize,
-                                            .tot_bfregs = DoorbellPages::kRegisters,
+                                            .tot_bfregs = DoorbellPages::kSharedRegisters,
                                             .cache_line_size = 64,
                                             .max_sq_desc_sz = 2 * kMaxWqeSize,
                                             .max_rq_desc_sz = kMaxWqeSize,
@@ -36,7 +36,8 @@ void describe_context(const Command& command, int async_fd) {
                                             .cqe_version = 1,
                                             .cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
                                             .log_uar_size = DoorbellPages::kLogPageSize,
-                                            .num_uars_per_page = 1});
+                                            .num_uars_per_page = 1,
+                                            .num_dyn_bfregs = DoorbellPages::kPrivateRegisters});
 }
 
 // The extended reply starts with the plain one, so this serves both commands.

@@ -220,7 +220,9 @@ void Context::create_qp(const Command& command) {
       .scatter_to_cqe = (rings.flags & MLX5_QP_FLAG_SCATTER_CQE) != 0,
       .user_handle = request.user_handle,
       .user_index = rings.uidx,
-      .doorbell_register = doorbells_.assign_register(),
+      .doorbell_register = (rings.flags & MLX5_QP_FLAG_BFREG_INDEX) != 0
+                               ? doorbells_.use_private(rings.bfreg_index)
+                               : doorbells_.use_shared(),
       .send_buffer = rings.buf_addr + uint64_t{own_ring.entries} * own_ring.stride,
       .send_blocks = rings.sq_wqe_count,
       .record = rings.db_addr,

@@ -10,18 +10,14 @@ namespace {
 
 constexpr size_t kPageSize = size_t{1} << DoorbellPages::kLogPageSize;
 constexpr size_t kFirstRegister = 0x800;
-constexpr uint32_t kUsablePerPage = 2;
 constexpr uint32_t kSlotsPerPage = 4;
-// With MLX5_SHUT_UP_BF, libmlx5 maps the same registers uncached, at another offset.
-constexpr size_t kUncachedPages = 3 * 256 * kPageSize;
-constexpr size_t kNodeSize =
-    kUncachedPages + DoorbellPages::kRegisters / kUsablePerPage * kPageSize;
 
-bool take(std::byte* buffer) {
-  auto* word = reinterpret_cast<uint64_t*>(buffer);
-  return __atomic_load_n(word, __ATOMIC_RELAXED) != 0 &&
-         __atomic_exchange_n(word, 0, __ATOMIC_SEQ_CST) != 0;
-}
+// The offset of an mmap says which kind of page it wants.
+constexpr size_t kRegionSize = 256 * kPageSize;
+constexpr size_t kSharedRegion = 0;
+constexpr size_t kUncachedRegion = 3;  // the shared registers again, with MLX5_SHUT_UP_BF
+constexpr size_t kPrivateRegion = 6;
+constexpr size_t kNodeSize = (kPrivateRegion + 1) * kRegionSize;
 
 }  // namespace
 
@@ -37,21 +33,39 @@ DoorbellPages::DoorbellPages(int node) {
 
 DoorbellPages::~DoorbellPages() { munmap(pages_, kNodeSize); }
 
-uint32_t DoorbellPages::index_for_libmlx5(uint32_t doorbell_register) {
-  return doorbell_register / kUsablePerPage * kSlotsPerPage + doorbell_register % kUsablePerPage;
+uint32_t DoorbellPages::use_shared() {
+  // Not register 0: libmlx5 takes it to have no BlueFlame buffer.
+  const uint32_t number = 1 + shared_uses_++ % (kSharedRegisters - 1);
+  watch(number, number, kSharedRegion);
+  watch(number, number, kUncachedRegion);
+  return number;
+}
+
+uint32_t DoorbellPages::use_private(uint32_t index) {
+  require(index < Rung().size() - kSharedRegisters, EINVAL);
+  watch(kSharedRegisters + index, index, kPrivateRegion);
+  return kSharedRegisters + index;
+}
+
+void DoorbellPages::watch(uint32_t number, uint32_t index, size_t region) {
+  std::byte* start = pages_ + region * kRegionSize + index / kPerPage * kPageSize + kFirstRegister +
+                     index % kPerPage * kRegisterSize;
+  // Software alternates between the register's halves.
+  for (std::byte* half : {start, start + kRegisterSize / 2}) {
+    watched_[reinterpret_cast<uint64_t*>(half)] = number;
+  }
+}
+
+uint32_t DoorbellPages::index_for_libmlx5(uint32_t shared_register) {
+  return shared_register / kPerPage * kSlotsPerPage + shared_register % kPerPage;
 }
 
 DoorbellPages::Rung DoorbellPages::take_rung() {
   Rung rung;
-  for (uint32_t i = 1; i < kRegisters && i <= assigned_; ++i) {
-    std::byte* cached = pages_ + i / kUsablePerPage * kPageSize + kFirstRegister +
-                        i % kUsablePerPage * kRegisterSize;
-    for (std::byte* buffer : {cached, cached + kUncachedPages}) {
-      for (const size_t half : {0U, kRegisterSize / 2}) {
-        if (take(buffer + half)) {
-          rung.set(i);
-        }
-      }
+  for (const auto& [word, number] : watched_) {
+    if (__atomic_load_n(word, __ATOMIC_RELAXED) != 0) {
+      __atomic_exchange_n(word, 0, __ATOMIC_SEQ_CST);
+      rung.set(number);
     }
   }
   return rung;

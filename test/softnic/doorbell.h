@@ -7,6 +7,7 @@
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 
 namespace softnic {
 
@@ -18,25 +19,32 @@ inline uint32_t read_record(uint64_t address, int word) {
 // register was rung; it then reads the records of all queue pairs on it.
 class DoorbellPages {
  public:
-  static constexpr uint32_t kRegisters = 16;
+  static constexpr uint32_t kSharedRegisters = 16;
+  static constexpr uint32_t kPrivateRegisters = 128;  // for thread domains
   static constexpr uint32_t kRegisterSize = 512;
   static constexpr uint32_t kLogPageSize = 12;
-  using Rung = std::bitset<kRegisters>;
+  static constexpr uint32_t kPerPage = 2;
+  // Registers are numbered with the shared ones first. libmlx5 may map a page more than it is told.
+  using Rung = std::bitset<kSharedRegisters + kPrivateRegisters + kPerPage>;
 
   // Sizes the device node, a memory file, so that libmlx5 can map the pages from it.
   explicit DoorbellPages(int node);
   DoorbellPages(const DoorbellPages&) = delete;
   ~DoorbellPages();
 
-  // Register 0 is never given out: libmlx5 takes it to have no BlueFlame buffer.
-  uint32_t assign_register() { return 1 + assigned_++ % (kRegisters - 1); }
-  static uint32_t index_for_libmlx5(uint32_t doorbell_register);
+  // The driver chooses a shared register, and libmlx5 a private one.
+  uint32_t use_shared();
+  uint32_t use_private(uint32_t index);
+  static uint32_t index_for_libmlx5(uint32_t shared_register);
 
   Rung take_rung();
 
  private:
+  void watch(uint32_t number, uint32_t index, size_t region);
+
   std::byte* pages_;
-  uint32_t assigned_ = 0;
+  uint32_t shared_uses_ = 0;
+  std::map<uint64_t*, uint32_t> watched_;  // the word that a ring writes, and its register
 };
 
 }  // namespace softnic

@@ -86,10 +86,17 @@ int with_errno(Call call) {
   }
 }
 
+// The device whose node `path` is, if any.
+std::optional<int> device_at(const char* path) {
+  if (!starts_with(path, kNodePrefix) || !has_devices()) {
+    return std::nullopt;
+  }
+  return static_cast<int>(std::strtol(path + kNodePrefix.size(), nullptr, 10));
+}
+
 int open_path(int directory, const char* path, int flags, mode_t mode) {
-  if (starts_with(path, kNodePrefix) && has_devices()) {
-    const auto device = static_cast<int>(std::strtol(path + kNodePrefix.size(), nullptr, 10));
-    return with_errno([&] { return Machine::Locked()->open_node(device, flags); });
+  if (const auto device = device_at(path)) {
+    return with_errno([&] { return Machine::Locked()->open_node(*device, flags); });
   }
   return NEXT(openat)(directory, Redirected(path), flags, mode);
 }
@@ -99,15 +106,23 @@ mode_t mode_argument(int flags, va_list arguments) {
   return creates ? va_arg(arguments, mode_t) : 0;
 }
 
+void pose_as_node(int device, struct stat& status) {
+  status.st_mode = S_IFCHR | 0666;
+  status.st_rdev = makedev(kNodeMajor, kFirstNodeMinor + device);
+}
+
 int stat_path(const char* path, struct stat* status, int flags = 0) {
-  return fstatat(AT_FDCWD, Redirected(path), status, flags);
+  const int result = fstatat(AT_FDCWD, Redirected(path), status, flags);
+  if (const auto device = result == 0 ? device_at(path) : std::nullopt) {
+    pose_as_node(*device, *status);
+  }
+  return result;
 }
 
 int stat_descriptor(int fd, struct stat* status) {
   const int result = fd < 0 ? fail_with(EBADF) : fstatat(fd, "", status, AT_EMPTY_PATH);
   if (const Role role = role_of(fd); result == 0 && role.kind == Role::kNode) {
-    status->st_mode = S_IFCHR | 0666;
-    status->st_rdev = makedev(kNodeMajor, kFirstNodeMinor + role.device);
+    pose_as_node(role.device, *status);
   }
   return result;
 }
