@@ -1,0 +1,1 @@
+ucxft_layer(ucxft_verbs ucxft_common PkgConfig::VERBS)

@@ -1,0 +1,56 @@
+#pragma once
+
+// What an RC lane sends. Every message is a SEND whose immediate holds its kind and a grant.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/lane.h"
+#include "uct_verbs/credits.h"
+
+namespace ucxft::mlx5 {
+
+enum class MessageKind : uint8_t {
+  kFrame = 1,
+  kBulk,   // a BulkHeader, then its data
+  kGrant,  // empty; like a hello, it takes no credit and is never replayed
+  kHello,  // a Hello, padded to a full packet
+};
+
+// Every send and receive buffer holds one message.
+inline constexpr size_t kBufferSize = kMaxFrame;
+inline constexpr size_t kMaxBulk = 8192;
+static_assert(sizeof(BulkHeader) + kMaxBulk <= kBufferSize && kBufferSize % 64 == 0);
+
+// The first message each way.
+struct Hello {
+  uint64_t secret;  // the receiver's
+  uint32_t generation;
+  uint16_t lane;
+  uint16_t tokens;
+
+  bool operator==(const Hello&) const = default;
+};
+
+class Immediate {
+ public:
+  using Grant = verbs::Credits::Grant;
+
+  constexpr explicit Immediate(uint32_t word) : word_(word) {}
+  constexpr Immediate(MessageKind kind, Grant grant)
+      : word_(static_cast<uint32_t>(kind) << kKindShift | grant.value()) {}
+
+  [[nodiscard]] constexpr uint32_t word() const { return word_; }
+  [[nodiscard]] constexpr MessageKind kind() const {
+    return static_cast<MessageKind>(word_ >> kKindShift);
+  }
+  [[nodiscard]] constexpr Grant grant() const { return Grant(word_); }
+
+ private:
+  static constexpr unsigned kKindShift = 24;
+  static_assert(Grant::kMask >> kKindShift == 0);
+
+  uint32_t word_;
+};
+
+}  // namespace ucxft::mlx5

@@ -1,0 +1,119 @@
+#include "uct_mlx5/rail.h"
+
+#include <utility>
+
+#include "uct_mlx5/sw_lane.h"
+#include "uct_mlx5/token_lane.h"
+
+namespace ucxft::mlx5 {
+namespace {
+
+constexpr unsigned kReceivesPerPoll = 32;
+
+}  // namespace
+
+Mlx5Rail::Mlx5Rail(verbs::Port port, RailOwner& owner, Poller& poller)
+    : port_(std::move(port)),
+      owner_(owner),
+      monitor_(port_, poller, *this),
+      // No answer goes to a datagram's source, as that would take an address handle for a stranger.
+      control_(monitor_, poller, [this](Bytes message) { owner_.on_control(*this, message); }),
+      channel_(port_.card(), poller, [this](void* queue) { return on_completion_event(queue); }),
+      receive_completions_(channel_, ReceiveQueue::kPosted),
+      receive_queue_(port_.card()),
+      slots_(port_.card()) {}
+
+Reach Mlx5Rail::reach(const RailAddress& remote, bool /*same_host*/) const {
+  const std::optional<verbs::ControlAddress> decoded = verbs::decode(remote);
+  return decoded ? verbs::reach(port_.address(), decoded->port) : Reach::kNone;
+}
+
+std::unique_ptr<Lane> Mlx5Rail::create_lane(const LaneSpec& spec, LaneOwner& owner) {
+  if (spec.tokens) {
+    return std::make_unique<TokenLane>(*this, spec, owner);
+  }
+  return std::make_unique<SwLane>(*this, spec, owner);
+}
+
+verbs::Handle<ibv_qp> Mlx5Rail::create_queue_pair(const CompletionQueue& send_completions,
+                                                  const ibv_qp_cap& capacity) {
+  ibv_qp_init_attr_ex attributes{.qp_context = &monitor_.inbox(),
+                                 .send_cq = send_completions.get(),
+                                 .recv_cq = receive_completions_.get(),
+                                 .srq = receive_queue_.get(),
+                                 .cap = capacity,
+                                 .qp_type = IBV_QPT_RC,
+                                 .comp_mask = IBV_QP_INIT_ATTR_PD,
+                                 .pd = port_.card().domain()};
+  // Otherwise the card puts a small message in its completion instead of its buffer.
+  mlx5dv_qp_init_attr options{.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
+                              .create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE};
+  return verbs::own(mlx5dv_create_qp(port_.card().context(), &attributes, &options),
+                    "mlx5dv_create_qp");
+}
+
+void Mlx5Rail::remove(uint32_t qpn) {
+  lanes_.erase(qpn);
+  last_found_ = {};
+  receive_completions_.disown(qpn);
+  monitor_.inbox().forget(qpn);
+}
+
+RcLane* Mlx5Rail::find_lane(uint32_t qpn) {
+  if (qpn != last_found_.first) {
+    const auto found = lanes_.find(qpn);
+    if (found == lanes_.end()) {
+      return nullptr;
+    }
+    last_found_ = *found;
+  }
+  return last_found_.second;
+}
+
+unsigned Mlx5Rail::poll() {
+  unsigned handled = receive(kReceivesPerPoll);
+  polled_.for_each([&handled](RcLane& lane) { handled += lane.poll(); });
+  return handled;
+}
+
+unsigned Mlx5Rail::receive(unsigned limit) {
+  for (unsigned handled = 0; handled < limit; ++handled) {
+    const std::optional<Cqe> cqe = receive_completions_.pop();
+    if (!cqe) {
+      return handled;
+    }
+    if (RcLane* lane = find_lane(cqe->qpn)) {
+      lane->on_receive(*cqe, receive_queue_.buffer(cqe->wqe_counter));
+    }
+    receive_queue_.repost(cqe->wqe_counter);
+  }
+  return limit;
+}
+
+bool Mlx5Rail::tick(Time /*now*/) {
+  ticked_.for_each([](RcLane& lane) { lane.tick(); });
+  return !ticked_.empty();
+}
+
+bool Mlx5Rail::arm() {
+  armed_ = true;
+  receive_completions_.arm();
+  bool idle = receive_completions_.empty();
+  polled_.for_each([&idle](RcLane& lane) { idle = lane.arm() && idle; });
+  return idle;
+}
+
+// The event has done its work by waking the Poller. The completions are left for poll().
+unsigned Mlx5Rail::on_completion_event(void* queue) {
+  static_cast<CompletionQueue*>(queue)->on_event();
+  armed_ = false;
+  return 0;
+}
+
+void Mlx5Rail::on_queue_pair_event(uint32_t qpn, ibv_event_type type) {
+  if (RcLane* lane = find_lane(qpn)) {
+    lane->on_async_event(type);
+  }
+}
+
+}  // namespace ucxft::mlx5

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+
+#include "common/list.h"
+#include "common/rail.h"
+#include "uct_mlx5/completion_queue.h"
+#include "uct_mlx5/rc_lane.h"
+#include "uct_mlx5/receive_queue.h"
+#include "uct_mlx5/slot_pool.h"
+#include "uct_verbs/control_channel.h"
+#include "uct_verbs/port_monitor.h"
+
+namespace ucxft::mlx5 {
+
+// What one worker's lanes on a port share: the receive side, send buffers and the control channel.
+class Mlx5Rail final : public Rail, verbs::PortMonitor::Listener {
+ public:
+  // Throws Error.
+  Mlx5Rail(verbs::Port port, RailOwner& owner, Poller& poller);
+
+  [[nodiscard]] RailAddress address() const override { return control_.address(); }
+  [[nodiscard]] bool up() const override { return monitor_.up(); }
+  [[nodiscard]] Reach reach(const RailAddress& remote, bool same_host) const override;
+  void send_control(const RailAddress& to, Bytes message, bool full_size) override {
+    control_.send(to, message, full_size);
+  }
+  [[nodiscard]] std::unique_ptr<Lane> create_lane(const LaneSpec& spec, LaneOwner& owner) override;
+  unsigned poll() override;
+  bool tick(Time now) override;
+  [[nodiscard]] bool arm() override;
+
+  // For its lanes.
+  [[nodiscard]] const verbs::Port& port() const { return port_; }
+  [[nodiscard]] const verbs::CompletionChannel& channel() const { return channel_; }
+  [[nodiscard]] SlotPool& slots() { return slots_; }
+  [[nodiscard]] std::optional<ibv_ah_attr> path_to(const verbs::PortAddress& remote) const {
+    return monitor_.path_to(remote);
+  }
+  [[nodiscard]] verbs::Handle<ibv_qp> create_queue_pair(const CompletionQueue& send_completions,
+                                                        const ibv_qp_cap& capacity);
+  void add(uint32_t qpn, RcLane& lane) { lanes_.emplace(qpn, &lane); }
+
+  // Once its queue pair is destroyed: nothing of it reaches a later lane that gets its number.
+  void remove(uint32_t qpn);
+
+  // A lane stays in these lists until it takes itself out.
+  void poll_soon(RcLane& lane) {
+    polled_.push_back(lane);
+    if (armed_) [[unlikely]] {
+      lane.arm_send_completions();
+    }
+  }
+  void tick_soon(RcLane& lane) { ticked_.push_back(lane); }
+
+  // Delivers every message that the card has completed by now.
+  void drain_receives() { receive(ReceiveQueue::kPosted); }
+
+ private:
+  void on_up_changed() override { owner_.on_rail_event(*this); }
+  void on_queue_pair_event(uint32_t qpn, ibv_event_type type) override;
+  unsigned on_completion_event(void* queue);
+  unsigned receive(unsigned limit);
+  [[nodiscard]] RcLane* find_lane(uint32_t qpn);
+
+  const verbs::Port port_;
+  RailOwner& owner_;
+  verbs::PortMonitor monitor_;
+  verbs::ControlChannel control_;
+  verbs::CompletionChannel channel_;
+  CompletionQueue receive_completions_;  // one entry for each posted buffer, so it cannot overflow
+  ReceiveQueue receive_queue_;
+  SlotPool slots_;
+
+  std::unordered_map<uint32_t, RcLane*> lanes_;
+  std::pair<uint32_t, RcLane*> last_found_{};
+  List<RcLane, Polled> polled_;
+  List<RcLane, Ticked> ticked_;
+  bool armed_ = false;  // somebody may be asleep on the Poller
+};
+
+}  // namespace ucxft::mlx5

@@ -1,0 +1,31 @@
+#include "uct_verbs/card.h"
+
+#include <span>
+
+#include "common/log.h"
+
+namespace ucxft::verbs {
+
+Card::Card(ibv_device* device)
+    : context_(own(ibv_open_device(device), "ibv_open_device")),
+      domain_(own(ibv_alloc_pd(context()), "ibv_alloc_pd")),
+      events_(context()) {
+  check(ibv_query_device(context(), &limits_), "ibv_query_device");
+}
+
+std::vector<std::shared_ptr<Card>> open_cards() {
+  int count = 0;
+  const std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> list(
+      ibv_get_device_list(&count), ibv_free_device_list);
+  std::vector<std::shared_ptr<Card>> cards;
+  for (ibv_device* device : std::span(list.get(), list ? count : 0)) {
+    try {
+      cards.push_back(std::make_shared<Card>(device));
+    } catch (const Error& error) {
+      UCXFT_INFO("%s is not used: %s", ibv_get_device_name(device), error.what());
+    }
+  }
+  return cards;
+}
+
+}  // namespace ucxft::verbs

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "uct_verbs/address_book.h"
+#include "uct_verbs/completion_channel.h"
+#include "uct_verbs/pinned_buffers.h"
+#include "uct_verbs/port_monitor.h"
+
+namespace ucxft::verbs {
+
+// A rail's UD queue pair. It is driven by the Poller alone, so it costs the data path nothing.
+class ControlChannel {
+ public:
+  using Receiver = std::function<void(Bytes message)>;
+
+  // Throws Error.
+  ControlChannel(const PortMonitor& monitor, Poller& poller, Receiver receiver);
+
+  [[nodiscard]] RailAddress address() const;
+
+  // As Rail::send_control.
+  void send(const RailAddress& to, Bytes message, bool full_size);
+
+ private:
+  void post_send(ibv_ah* handle, uint32_t qpn, Bytes datagram);
+  void reap_sends();
+  void post_receive(uint64_t buffer);
+  unsigned receive();
+
+  const PortMonitor& monitor_;
+  const Port& port_;
+  Receiver receiver_;
+  PinnedBuffers send_buffers_;
+  PinnedBuffers receive_buffers_;
+  AddressBook addresses_;
+  CompletionChannel channel_;
+  Handle<ibv_cq> send_queue_;
+  Handle<ibv_cq> receive_queue_;
+  Handle<ibv_qp> qp_;
+  uint64_t sends_posted_ = 0;
+  uint64_t sends_completed_ = 0;
+};
+
+}  // namespace ucxft::verbs

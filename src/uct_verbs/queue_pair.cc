@@ -1,0 +1,95 @@
+#include "uct_verbs/queue_pair.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/random.h"
+
+namespace ucxft::verbs {
+namespace {
+
+constexpr uint32_t kPsnMask = (1U << 24) - 1;
+constexpr int kMaxReads = 16;
+
+// The card's own retries, of about a second each, only back up the failover layer's detection.
+constexpr uint8_t kAckTimeout = 18;
+constexpr uint8_t kRetries = 7;
+// Many peers may empty a shared receive queue for a moment. They try again after 0.32 ms.
+constexpr uint8_t kRnrDelay = 10;
+constexpr uint8_t kRnrRetryForEver = 7;
+
+void modify(ibv_qp* qp, ibv_qp_attr attributes, int mask, const char* step) {
+  check(ibv_modify_qp(qp, &attributes, IBV_QP_STATE | mask), step);
+}
+
+}  // namespace
+
+LaneAddress encode(const RcAddress& address) {
+  LaneAddress encoded{};
+  copy_bytes(encoded.data(), bytes_of(address));
+  return encoded;
+}
+
+RcAddress decode_rc(const LaneAddress& address) {
+  Bytes bytes = address;
+  RcAddress decoded;
+  if (!take(bytes, decoded) || !is_valid_qpn(decoded.qpn) || decoded.first_psn > kPsnMask ||
+      decoded.max_reads == 0) {
+    throw Error(UCS_ERR_INVALID_ADDR, "malformed lane address");
+  }
+  return decoded;
+}
+
+RcAddress prepare_rc(ibv_qp* qp, const Port& port) {
+  modify(qp,
+         {.qp_state = IBV_QPS_INIT,
+          .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
+          .port_num = port.number()},
+         IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, "RC queue pair to INIT");
+  const ibv_device_attr& limits = port.card().limits();
+  const int max_reads = std::min({kMaxReads, limits.max_qp_rd_atom, limits.max_qp_init_rd_atom});
+  return {qp->qp_num, static_cast<uint32_t>(random_u64() & kPsnMask),
+          static_cast<uint32_t>(max_reads)};
+}
+
+void start_receiving(ibv_qp* qp, const RcAddress& local, const RcAddress& remote,
+                     const ibv_ah_attr& path, uint32_t mtu) {
+  modify(qp,
+         {.qp_state = IBV_QPS_RTR,
+          .path_mtu = static_cast<ibv_mtu>(std::countr_zero(mtu / 128)),
+          .rq_psn = remote.first_psn,
+          .dest_qp_num = remote.qpn,
+          .ah_attr = path,
+          .max_dest_rd_atomic = static_cast<uint8_t>(local.max_reads),
+          .min_rnr_timer = kRnrDelay},
+         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+             IBV_QP_MIN_RNR_TIMER,
+         "RC queue pair to RTR");
+}
+
+void start_sending(ibv_qp* qp, const RcAddress& local, const RcAddress& remote) {
+  modify(qp,
+         {.qp_state = IBV_QPS_RTS,
+          .sq_psn = local.first_psn,
+          .max_rd_atomic = static_cast<uint8_t>(std::min(local.max_reads, remote.max_reads)),
+          .timeout = kAckTimeout,
+          .retry_cnt = kRetries,
+          .rnr_retry = kRnrRetryForEver},
+         IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+             IBV_QP_MAX_QP_RD_ATOMIC,
+         "RC queue pair to RTS");
+}
+
+void start_ud(ibv_qp* qp, const Port& port, uint32_t qkey) {
+  modify(qp, {.qp_state = IBV_QPS_INIT, .qkey = qkey, .port_num = port.number()},
+         IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, "UD queue pair to INIT");
+  modify(qp, {.qp_state = IBV_QPS_RTR}, 0, "UD queue pair to RTR");
+  modify(qp, {.qp_state = IBV_QPS_RTS}, IBV_QP_SQ_PSN, "UD queue pair to RTS");
+}
+
+bool change_state(ibv_qp* qp, ibv_qp_state state) {
+  ibv_qp_attr attributes{.qp_state = state};
+  return ibv_modify_qp(qp, &attributes, IBV_QP_STATE) == 0;
+}
+
+}  // namespace ucxft::verbs

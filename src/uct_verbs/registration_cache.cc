@@ -1,0 +1,111 @@
+#include "uct_verbs/registration_cache.h"
+
+#include <ucm/api/ucm.h>
+
+#include <cstdio>
+#include <utility>
+
+#include "common/log.h"
+
+extern "C" {
+#include <ucs/memory/rcache.h>
+}
+
+namespace ucxft::verbs {
+namespace {
+
+// The cache allocates and zeroes it.
+struct Region {
+  ucs_rcache_region_t base;
+  ibv_mr* keys;
+};
+
+ibv_mr*& keys_of(ucs_rcache_region_t* region) { return reinterpret_cast<Region*>(region)->keys; }
+
+ibv_mr* register_range(ibv_pd* domain, void* start, size_t length, bool writable) {
+  const unsigned writes = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+  return ibv_reg_mr(domain, start, length, IBV_ACCESS_REMOTE_READ | (writable ? writes : 0));
+}
+
+constexpr ucs_rcache_ops_t kOperations{
+    .mem_reg =
+        [](void* domain, ucs_rcache_t*, void*, ucs_rcache_region_t* region, uint16_t) {
+          keys_of(region) = register_range(
+              static_cast<ibv_pd*>(domain), reinterpret_cast<void*>(region->super.start),
+              region->super.end - region->super.start, (region->prot & PROT_WRITE) != 0);
+          return keys_of(region) != nullptr ? UCS_OK : UCS_ERR_IO_ERROR;
+        },
+    .mem_dereg = [](void*, ucs_rcache_t*,
+                    ucs_rcache_region_t* region) { ibv_dereg_mr(keys_of(region)); },
+    .merge = [](void*, ucs_rcache_t*, void*, ucs_rcache_region_t*) {},
+    .dump_region =
+        [](void*, ucs_rcache_t*, ucs_rcache_region_t* region, char* text, size_t size) {
+          std::snprintf(text, size, "mr %p", static_cast<void*>(keys_of(region)));
+        }};
+
+class Cached final : public Registration {
+ public:
+  Cached(ucs_rcache_t* cache, ucs_rcache_region_t* region) : cache_(cache), region_(region) {
+    local_key = keys_of(region)->lkey;
+    remote_key = keys_of(region)->rkey;
+  }
+  Cached(const Cached&) = delete;
+  Cached& operator=(const Cached&) = delete;
+  ~Cached() override { ucs_rcache_region_put(cache_, region_); }
+
+ private:
+  ucs_rcache_t* cache_;
+  ucs_rcache_region_t* region_;
+};
+
+class Uncached final : public Registration {
+ public:
+  explicit Uncached(Handle<ibv_mr> keys) : keys_(std::move(keys)) {
+    local_key = keys_->lkey;
+    remote_key = keys_->rkey;
+  }
+
+ private:
+  Handle<ibv_mr> keys_;
+};
+
+}  // namespace
+
+RegistrationCache::RegistrationCache(const Card& card) : domain_(card.domain()) {
+  ucs_rcache_params_t parameters{};
+  ucs_rcache_set_default_params(&parameters);
+  parameters.region_struct_size = sizeof(Region);
+  parameters.ucm_events = UCM_EVENT_VM_UNMAPPED;
+  parameters.ops = &kOperations;
+  parameters.context = domain_;
+  parameters.flags = UCS_RCACHE_FLAG_PURGE_ON_FORK | UCS_RCACHE_FLAG_NEED_LRU_LOCK;
+  const ucs_status_t status = ucs_rcache_create(&parameters, "ucxft", nullptr, &cache_);
+  if (status != UCS_OK) {
+    cache_ = nullptr;
+    UCXFT_INFO("%s has no registration cache: %s", card.name().c_str(), ucs_status_string(status));
+  }
+}
+
+RegistrationCache::~RegistrationCache() {
+  if (cache_ != nullptr) {
+    ucs_rcache_destroy(cache_);
+  }
+}
+
+std::unique_ptr<Registration> RegistrationCache::get(Bytes memory, bool writable) {
+  if (memory.empty()) {
+    return nullptr;
+  }
+  void* start = const_cast<std::byte*>(memory.data());
+  if (cache_ == nullptr) {
+    Handle<ibv_mr> keys(register_range(domain_, start, memory.size(), writable));
+    return keys ? std::make_unique<Uncached>(std::move(keys)) : nullptr;
+  }
+  ucs_rcache_region_t* region = nullptr;
+  const ucs_status_t status =
+      ucs_rcache_get(cache_, start, memory.size(), UCS_RCACHE_MIN_ALIGNMENT,
+                     PROT_READ | (writable ? PROT_WRITE : 0), nullptr, &region);
+  return status == UCS_OK ? std::make_unique<Cached>(cache_, region) : nullptr;
+}
+
+}  // namespace ucxft::verbs
