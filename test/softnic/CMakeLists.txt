@@ -1,5 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
 add_library(ucxft_softnic SHARED ${sources})
 target_include_directories(ucxft_softnic PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 # rdma-core's headers only: the model lies below its libraries.
@@ -10,3 +9,24 @@ target_link_options(ucxft_softnic PRIVATE LINKER:-z,nodelete LINKER:-z,defs)
 # programs need.
 set_target_properties(ucxft_softnic PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON BUILD_RPATH "${VERBS_LIBRARY_DIRS}")
+if(UCXFT_SANITIZE)
+  target_link_options(ucxft_softnic PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/realpath.map)
+endif()
+
+file(GLOB test_sources CONFIGURE_DEPENDS tests/*.cc)
+add_executable(softnic_test ${test_sources})
+target_link_libraries(softnic_test PRIVATE ucxft_softnic PkgConfig::VERBS GTest::gtest_main)
+add_test(NAME softnic.model COMMAND softnic_test)
+set_tests_properties(softnic.model PROPERTIES TIMEOUT 300)
+
+# Stock programs cannot preload a library that is built with the sanitizers.
+if(NOT UCXFT_SANITIZE)
+  foreach(check verbs ucx mpi carrier)
+    add_test(NAME softnic.stock.${check}
+      COMMAND ${PROJECT_SOURCE_DIR}/contrib/testnet run --
+              ${CMAKE_CURRENT_SOURCE_DIR}/tests/stock_test.sh ${check})
+    set_tests_properties(softnic.stock.${check} PROPERTIES
+      LABELS mpi RUN_SERIAL ON TIMEOUT 300 ENVIRONMENT UCXFT_BUILD=${PROJECT_BINARY_DIR})
+  endforeach()
+endif()

@@ -1,0 +1,195 @@
+#include "softnic/tests/fixture.h"
+
+#include <poll.h>
+
+#include <string>
+#include <system_error>
+
+namespace softnic::test {
+namespace {
+
+constexpr int kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+                        IBV_ACCESS_REMOTE_ATOMIC;
+
+template <class Object>
+Owned<Object> own(Object* object, int (*destroy)(Object*)) {
+  if (object == nullptr) {
+    throw std::system_error(errno, std::generic_category(), typeid(Object).name());
+  }
+  return {object, destroy};
+}
+
+ibv_context* open_device(int index) {
+  ibv_device** devices = ibv_get_device_list(nullptr);
+  ibv_context* context = nullptr;
+  for (ibv_device** device = devices; device != nullptr && *device != nullptr; ++device) {
+    if (ibv_get_device_name(*device) == "mlx5_" + std::to_string(index)) {
+      context = ibv_open_device(*device);
+    }
+  }
+  ibv_free_device_list(devices);
+  return context;
+}
+
+}  // namespace
+
+bool is_readable(int fd, int timeout_ms) {
+  pollfd wanted{.fd = fd, .events = POLLIN};
+  return ::poll(&wanted, 1, timeout_ms) == 1;
+}
+
+End::End(int device, const Options& options)
+    : options(options),
+      memory(1 << 21),
+      context(own(open_device(device), ibv_close_device)),
+      pd(own(ibv_alloc_pd(context.get()), ibv_dealloc_pd)),
+      mr(own(ibv_reg_mr(pd.get(), memory.data(), memory.size(), kAccess), ibv_dereg_mr)),
+      channel(own(ibv_create_comp_channel(context.get()), ibv_destroy_comp_channel)),
+      cq(own(ibv_create_cq(context.get(), options.cq_entries, nullptr, channel.get(), 0),
+             ibv_destroy_cq)),
+      srq(nullptr, ibv_destroy_srq),
+      qp(nullptr, ibv_destroy_qp) {
+  for (size_t i = 0; i < memory.size(); ++i) {
+    memory[i] = i % 251 + device + 1;
+  }
+  if (options.shared_receives) {
+    ibv_srq_init_attr shared{.attr = {.max_wr = 7, .max_sge = 1}};
+    srq = own(ibv_create_srq(pd.get(), &shared), ibv_destroy_srq);
+  }
+  ibv_qp_init_attr init{.send_cq = cq.get(),
+                        .recv_cq = cq.get(),
+                        .srq = srq.get(),
+                        .cap = {.max_send_wr = 16,
+                                .max_recv_wr = srq ? 0U : 16U,
+                                .max_send_sge = 4,
+                                .max_recv_sge = 1,
+                                .max_inline_data = 200},
+                        .qp_type = options.type};
+  qp = own(ibv_create_qp(pd.get(), &init), ibv_destroy_qp);
+}
+
+ibv_ah_attr End::address() const {
+  ibv_port_attr port{};
+  EXPECT_EQ(ibv_query_port(context.get(), 1, &port), 0);
+  ibv_ah_attr address{
+      .dlid = port.lid, .is_global = port.link_layer == IBV_LINK_LAYER_ETHERNET, .port_num = 1};
+  EXPECT_EQ(ibv_query_gid(context.get(), 1, 0, &address.grh.dgid), 0);
+  return address;
+}
+
+void End::connect(const End& peer) {
+  ibv_qp_attr attributes{.path_mtu = IBV_MTU_1024,
+                         .qkey = kQkey,
+                         .rq_psn = kFirstPsn,
+                         .sq_psn = kFirstPsn,
+                         .dest_qp_num = peer.qp->qp_num,
+                         .qp_access_flags = kAccess,
+                         .ah_attr = peer.address(),
+                         .max_rd_atomic = 2,
+                         .max_dest_rd_atomic = 2,
+                         .min_rnr_timer = 14,  // 1.28 ms
+                         .port_num = 1,
+                         .timeout = 18,
+                         .retry_cnt = kRetries,
+                         .rnr_retry = options.rnr_retries};
+  const auto move_to = [&](ibv_qp_state state, int rc_mask, int ud_mask) {
+    attributes.qp_state = state;
+    const int mask = IBV_QP_STATE | (options.type == IBV_QPT_RC ? rc_mask : ud_mask);
+    EXPECT_EQ(ibv_modify_qp(qp.get(), &attributes, mask), 0);
+  };
+  constexpr int kPort = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+  move_to(IBV_QPS_INIT, kPort | IBV_QP_ACCESS_FLAGS, kPort | IBV_QP_QKEY);
+  move_to(IBV_QPS_RTR,
+          IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+              IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+          0);
+  move_to(IBV_QPS_RTS,
+          IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+              IBV_QP_MAX_QP_RD_ATOMIC,
+          IBV_QP_SQ_PSN);
+}
+
+int End::set_state(ibv_qp_state state) {
+  ibv_qp_attr attributes{.qp_state = state};
+  return ibv_modify_qp(qp.get(), &attributes, IBV_QP_STATE);
+}
+
+ibv_qp_attr End::query() const {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr init{};
+  EXPECT_EQ(
+      ibv_query_qp(qp.get(), &attributes, IBV_QP_STATE | IBV_QP_RQ_PSN | IBV_QP_SQ_PSN, &init), 0);
+  return attributes;
+}
+
+ibv_sge End::range(size_t offset, uint32_t length) const {
+  return {reinterpret_cast<uintptr_t>(memory.data()) + offset, length, mr->lkey};
+}
+
+std::vector<uint8_t> End::bytes(size_t offset, size_t length) const {
+  return {memory.data() + offset, memory.data() + offset + length};
+}
+
+void End::post_receive(uint64_t id, ibv_sge into) {
+  ibv_recv_wr request{.wr_id = id, .sg_list = &into, .num_sge = 1};
+  ibv_recv_wr* refused = nullptr;
+  EXPECT_EQ(srq ? ibv_post_srq_recv(srq.get(), &request, &refused)
+                : ibv_post_recv(qp.get(), &request, &refused),
+            0);
+}
+
+void End::post(ibv_send_wr request, std::vector<ibv_sge> ranges) {
+  request.sg_list = ranges.data();
+  request.num_sge = static_cast<int>(ranges.size());
+  ibv_send_wr* refused = nullptr;
+  EXPECT_EQ(ibv_post_send(qp.get(), &request, &refused), 0);
+}
+
+std::vector<ibv_wc> End::poll() {
+  std::vector<ibv_wc> completions(64);
+  const int count = ibv_poll_cq(cq.get(), static_cast<int>(completions.size()), completions.data());
+  EXPECT_GE(count, 0);
+  completions.resize(std::max(count, 0));
+  return completions;
+}
+
+Dones End::done() {
+  Dones all;
+  for (const ibv_wc& completion : poll()) {
+    all.push_back({completion.wr_id, completion.status});
+  }
+  return all;
+}
+
+std::vector<ibv_event_type> End::events() {
+  std::vector<ibv_event_type> types;
+  ibv_async_event event;
+  while (is_readable(context->async_fd) && ibv_get_async_event(context.get(), &event) == 0) {
+    types.push_back(event.event_type);
+    ibv_ack_async_event(&event);
+  }
+  return types;
+}
+
+void Card::start(const Options& options, const Config& config) {
+  a.reset();
+  b.reset();
+  reset(config);
+  a.emplace(0, options);
+  b.emplace(1, options);
+  a->connect(*b);
+  b->connect(*a);
+}
+
+ibv_send_wr Card::request(uint64_t id, ibv_wr_opcode opcode, size_t remote_offset) const {
+  ibv_send_wr request{.wr_id = id, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED};
+  const uint64_t address = b->range(remote_offset, 0).addr;
+  if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
+    request.wr.atomic = {.remote_addr = address, .compare_add = 1, .rkey = b->mr->rkey};
+  } else {
+    request.wr.rdma = {address, b->mr->rkey};
+  }
+  return request;
+}
+
+}  // namespace softnic::test
