@@ -3,6 +3,9 @@
 // reset() creates devices mlx5_0, mlx5_1... on a wire in memory; the test then uses them through
 // ordinary libibverbs and mlx5dv calls. A device is named here by its index. Every function may be
 // called from any thread; an unknown device throws std::out_of_range.
+//
+// Code that drives the queues itself meets a real card's rules: a WQE needs its doorbell register
+// as well as its record, and a SEND of up to 32 bytes arrives inside its CQE. See docs/softnic.md.
 #pragma once
 
 #include <chrono>

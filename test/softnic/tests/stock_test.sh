@@ -15,11 +15,13 @@ source "$(dirname "$0")/../../../contrib/lib/job.sh"
 
 readonly patience=60 # seconds; a limit on hangs, not a test of speed
 readonly port=18515
-readonly on_card=(timeout "$patience" env "LD_PRELOAD=$UCXFT_BUILD/lib/libucxft_softnic.so"
-  "SOFTNIC_NETDEVS=rail0,rail1")
+readonly preload=LD_PRELOAD=$UCXFT_BUILD/lib/libucxft_softnic.so
+readonly netdevs=SOFTNIC_NETDEVS=rail0,rail1
+readonly on_card=(timeout "$patience" env "$preload" "$netdevs")
 
 start_on() { # HOST COMMAND...
-  testnet exec "$1" "${on_card[@]}" "${@:2}" >"$job_log" 2>&1 &
+  : >"$job_log"
+  testnet exec "$1" "${on_card[@]}" "${@:2}" >>"$job_log" 2>&1 &
   job_pid=$!
 }
 
@@ -69,14 +71,27 @@ check_ucx() {
   run_pair h1 ucx_perftest -t ucp_fadd -n 100 -w 10 -f
 }
 
+# The launchers get the library too, and must not notice it.
 check_mpi() {
-  start_check stock mlx5 4
-  expect "progress" log_has_at_least 20 '^progress'
+  : >"$job_log"
+  testnet launch --yield "${on_card[@]}" mpirun -n 4 -x "$preload" -x "$netdevs" \
+    -x UCX_TLS=rc_mlx5,ud_mlx5,self --mca pml ucx --mca btl self \
+    --mca opal_common_ucx_tls any --mca opal_common_ucx_devices any \
+    "$UCXFT_BUILD/bin/mpi_check" --seconds 3600 --report-seconds 0.1 --stop-file "$job_dir/stop" \
+    </dev/null >>"$job_log" 2>&1 &
+  job_pid=$!
+  expect "progress" log_has_at_least 10 '^progress'
+  # An outage that is shorter than the retries costs time only.
+  testnet fault silent h0 rail1
+  sleep 0.2
+  testnet heal h0 rail1
+  expect "progress after the outage" log_has_at_least 3 '^progress' "$(log_mark)"
   stop_check
   expect "the job's end" job_has_ended
   job_passed || die "the job failed: $(<"$job_log")"
   expect_traffic_on rail0
   expect_traffic_on rail1
+  ! compgen -G '/dev/shm/softnic-*' || die "the card left files behind"
 }
 
 check_carrier() {
