@@ -175,8 +175,8 @@ const char* RcLane::deliver_bulk(Bytes message) {
   consume(0, true);  // Its sender is waiting to reuse the memory.
   if (std::byte* target = owner_.bulk_target(header)) {
     copy_bytes(target, message);
-    owner_.on_bulk_placed(header);
   }
+  owner_.on_bulk_placed(header);
   return nullptr;
 }
 

@@ -1,5 +1,6 @@
 #include "uct_verbs/card.h"
 
+#include <algorithm>
 #include <span>
 
 #include "common/log.h"
@@ -25,6 +26,7 @@ std::vector<std::shared_ptr<Card>> open_cards() {
       UCXFT_INFO("%s is not used: %s", ibv_get_device_name(device), error.what());
     }
   }
+  std::ranges::sort(cards, {}, &Card::name);  // libibverbs promises no order
   return cards;
 }
 

@@ -30,7 +30,7 @@ class Card {
   EventRouter events_;
 };
 
-// Every card that this process may open; none if the kernel has no verbs.
+// Every card that this process may open, by name; none if the kernel has no verbs.
 [[nodiscard]] std::vector<std::shared_ptr<Card>> open_cards();
 
 }  // namespace ucxft::verbs
