@@ -8,6 +8,8 @@ function(ucxft_layer name)
 endfunction()
 
 add_subdirectory(common)
+add_subdirectory(ucp_ft)
+add_subdirectory(uct_tcp)
 add_subdirectory(uct_verbs)
 add_subdirectory(uct_mlx5)
 add_subdirectory(cli)

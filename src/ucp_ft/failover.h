@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/settings.h"
+#include "ucp_ft/delegate.h"
+#include "ucp_ft/liveness.h"
+#include "ucp_ft/ordered_role.h"
+#include "ucp_ft/route.h"
+#include "ucp_ft/selection.h"
+
+namespace ucxft::ft {
+
+// All the lanes to one peer. Failures, control messages and the time go in; actions come out
+// through the delegate. Healthy traffic does not pass through it: the owner reads ordered() and
+// bulk() after each step, and uses those lanes directly until the next call.
+class Failover final : private Route::Owner {
+ public:
+  // The worker with the lower id is the `leader`, which leads each build.
+  Failover(std::vector<Path> paths, bool leader, const Settings& settings, Delegate& delegate,
+           RequestId first_request, Time now);
+
+  // Each of these must be followed by a step.
+  void on_message(LaneId path, const ControlMessage& message, Time now);
+  void on_refused(LaneId path, Time now);
+  void break_lane(LaneId lane, const std::string& cause, Time now);
+  void fail(ucs_status_t status, const std::string& cause);
+
+  // Tells the peer that we are leaving in good order. It is then gone for us too.
+  void say_goodbye(Time now);
+
+  // Returns when it must be called again, if nothing happens before.
+  Time step(Time now);
+
+  [[nodiscard]] bool lane_changed() const;
+  [[nodiscard]] const Route* ordered() const { return open() ? role_.active() : nullptr; }
+  [[nodiscard]] std::span<const Route* const> bulk() const { return bulk_; }
+  [[nodiscard]] std::span<const std::unique_ptr<Route>> routes() const { return routes_; }
+
+  // No lane holds anything that the peer has not acknowledged.
+  [[nodiscard]] bool idle() const;
+  [[nodiscard]] bool gone() const { return phase_ == Phase::kGone; }
+
+ private:
+  enum class Phase { kOpen, kLeaving, kWindingDown, kGone };
+
+  void broadcast(const ControlMessage& message) override;
+  RequestId next_request_id() override { return ++last_request_; }
+  void on_purged(Route& route, ucs_status_t status, size_t replayed, Time now) override;
+
+  [[nodiscard]] bool open() const { return phase_ == Phase::kOpen; }
+  Route* find_route(LaneId id, Time now);
+  void add_crossed_routes(Time now);
+  void send(const Route& route, ControlMessage message);
+  void on_lane_message(Route& over, const ControlMessage& message, Time now);
+
+  Time watch_lanes(Time now);
+  Time follow_outage(Time now);
+  Time rebuild(Time now);
+  Time select(Time now);
+  [[nodiscard]] Route* best_route(Time now) const;
+
+  void on_closing_message(Route& over, const ControlMessage& message);
+  void end(ucs_status_t status, const std::string& cause);
+  [[nodiscard]] ControlMessage goodbye() const;
+  Time step_closing(Time now);
+
+  const bool leader_;
+  Delegate& delegate_;
+  std::vector<Path> unused_paths_;  // crossed pairs that have no route yet
+  std::vector<std::unique_ptr<Route>> routes_;
+  std::vector<const Route*> bulk_;
+  RequestId last_request_;
+
+  Patience patience_;
+  Selection selection_;
+  OrderedRole role_;
+  Liveness liveness_;
+  bool outage_ = false;
+  bool local_outage_ = false;
+
+  Phase phase_ = Phase::kOpen;
+  Retry goodbyes_;
+  ucs_status_t end_status_ = UCS_OK;
+  std::string end_cause_;
+};
+
+}  // namespace ucxft::ft

@@ -1,0 +1,99 @@
+// The LANES_ADDR request, its reply and the ACK. The slot's next step sends what they call for.
+
+#include "ucp_ft/lane_slot.h"
+
+namespace ucxft::ft {
+
+using Type = ControlMessage::Type;
+
+void LaneSlot::send(Type type, RequestId id) {
+  ControlMessage message{.type = type,
+                         .lane = id_,
+                         .id = static_cast<uint16_t>(id.value()),
+                         .generation = generation_.value()};
+  if (live()) {
+    message.flags = ControlMessage::kHasAddress;
+    message.address = lane_->address();
+  } else {
+    message.flags = ControlMessage::kHasToken;
+    message.token = frozen_token_;
+    message.set_cause(cause_);
+  }
+  delegate_.broadcast(message);
+}
+
+void LaneSlot::on_message(const ControlMessage& message, Time now) {
+  const bool has_token = message.has(ControlMessage::kHasToken);
+  if (message.type == Type::kLanesAddr) {
+    has_token ? on_token_request(message, now) : on_offer(message, now);
+    return;
+  }
+  if (Generation(message.generation) != generation_) {
+    return;
+  }
+  if (message.type == Type::kAck) {
+    if (state_ == State::kPurged && RequestId(message.id) == peer_request_) {
+      enter(State::kDown, now);
+    }
+  } else if (RequestId(message.id) == our_request_) {
+    has_token ? on_token_reply(message, now) : on_offer_reply(message);
+  }
+}
+
+void LaneSlot::on_offer(const ControlMessage& offer, Time now) {
+  if (leader_) {
+    return;
+  }
+  const Generation offered(offer.generation);
+  // The leader offers only after its own purge, so this stands in for a lost ACK.
+  if (offered == generation_ + 1 && (state_ == State::kDown || state_ == State::kPurged)) {
+    build(now);
+    knows_remote_address_ = true;
+    if (lane_) {
+      lane_->connect(offer.address);
+    }
+  }
+  if (offered == generation_ && live() && lane_) {
+    send(Type::kLanesAddrReply, RequestId(offer.id));
+  }
+}
+
+void LaneSlot::on_offer_reply(const ControlMessage& reply) {
+  if (live() && lane_ && !knows_remote_address_) {
+    knows_remote_address_ = true;
+    lane_->connect(reply.address);
+  }
+}
+
+void LaneSlot::on_token_request(const ControlMessage& request, Time now) {
+  const Generation given_up(request.generation);
+  if (given_up == generation_ + 1 && (state_ == State::kDown || state_ == State::kPurged)) {
+    // The lane failed before its offer got here. Nothing was received on it.
+    start_generation(given_up, now);
+  }
+  if (given_up != generation_) {
+    return;
+  }
+  peer_request_ = RequestId(request.id);
+  give_up("peer: " + request.cause_text(), now);
+  if (state_ == State::kInvalidating || state_ == State::kHeld) {
+    peer_token_ = request.token;
+  } else if (state_ == State::kDown) {
+    send(Type::kLanesAddrReply, peer_request_);
+  }
+}
+
+void LaneSlot::on_token_reply(const ControlMessage& reply, Time now) {
+  if (state_ == State::kHeld) {
+    release_lane(reply.token, now);
+  }
+  // The peer replies only after purging with our token.
+  if (state_ == State::kHeld || state_ == State::kPurged) {
+    enter(State::kDown, now);
+  }
+  if (state_ == State::kDown) {
+    send(Type::kAck, our_request_);
+  }
+}
+
+}  // namespace ucxft::ft

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/rail.h"
+#include "common/settings.h"
+
+namespace ucxft::tcp {
+
+// One device for each selected interface that has an address. Throws Error.
+std::vector<std::unique_ptr<Device>> open_devices(const DeviceFilter& selected);
+
+}  // namespace ucxft::tcp

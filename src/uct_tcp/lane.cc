@@ -1,0 +1,163 @@
+// The connection's life. lane_send.cc and lane_receive.cc move the data.
+
+#include "uct_tcp/lane.h"
+
+#include <netinet/tcp.h>
+
+#include "common/error.h"
+#include "common/random.h"
+
+namespace ucxft::tcp {
+namespace {
+
+constexpr ChannelTraits kTraits{
+    .eager_limit = size_t{128} << 10, .max_bulk = size_t{512} << 10, .max_get = 0};
+
+template <typename Opaque>
+Opaque wrap(uint64_t value) {
+  Opaque opaque{};
+  copy_bytes(opaque.data(), bytes_of(value));
+  return opaque;
+}
+
+uint64_t unwrap(Bytes opaque) {
+  uint64_t value = 0;
+  std::memcpy(&value, opaque.data(), sizeof(value));
+  return value;
+}
+
+}  // namespace
+
+Lane::Lane(LaneGroup& group, const LaneSpec& spec, LaneOwner& owner)
+    : ucxft::Lane(kTraits), group_(group), owner_(owner), spec_(spec) {
+  if (spec.leader) {
+    cookie_ = random_u64();
+    group_.awaiting_connection[cookie_] = this;
+  }
+}
+
+Lane::~Lane() { close_socket(); }
+
+LaneAddress Lane::address() const { return wrap<LaneAddress>(cookie_); }
+
+void Lane::connect(const LaneAddress& remote) {
+  if (spec_.leader) {
+    return;
+  }
+  cookie_ = unwrap(remote);
+  const SocketAddress rail = SocketAddress::from(spec_.remote_rail);
+  Sockaddr listener(rail, rail.listener_port);
+  try {
+    FileDescriptor socket = open_socket(group_.interface, SOCK_STREAM);
+    if (::connect(socket.get(), listener.get(), listener.size()) != 0 && errno != EINPROGRESS) {
+      throw_errno("connect");
+    }
+    attach(std::move(socket), EPOLLOUT);
+  } catch (const Error& error) {
+    break_with(error.what());
+  }
+}
+
+void Lane::adopt(const Hello& hello, FileDescriptor socket) {
+  if (hello.secret != spec_.local_secret) {
+    return;
+  }
+  group_.awaiting_connection.erase(cookie_);
+  attach(std::move(socket), EPOLLIN);
+  say_hello();
+  if (state_ == State::kConnecting) {
+    enter(State::kConnected);
+  }
+}
+
+void Lane::attach(FileDescriptor socket, uint32_t events) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  // Closing discards what the kernel still holds: the replay ring owns it, not this socket.
+  set_option(socket, SOL_SOCKET, SO_LINGER, linger{1, 0});
+  group_.poller.add(socket.get(), *this, events);
+  socket_ = std::move(socket);
+}
+
+void Lane::say_hello() {
+  said_hello_ = true;
+  const Hello hello{cookie_, spec_.remote_secret};
+  if (::send(socket_.get(), &hello, sizeof(hello), MSG_NOSIGNAL) != sizeof(hello)) {
+    break_with("connect: " + errno_text());
+  }
+}
+
+void Lane::read_hello() {
+  iovec rest{reinterpret_cast<char*>(&hello_) + hello_size_, sizeof(hello_) - hello_size_};
+  hello_size_ += read_into({&rest, 1});
+  if (hello_size_ < sizeof(hello_)) {
+    return;
+  }
+  if (hello_ == Hello{cookie_, spec_.local_secret}) {
+    enter(State::kConnected);
+  } else {
+    break_with("the listener did not prove the secret");
+  }
+}
+
+unsigned Lane::on_ready(uint32_t events) {
+  if (state_ == State::kConnected) [[likely]] {
+    if ((events & EPOLLOUT) != 0) {
+      write();
+    }
+    return receive();
+  }
+  if (state_ == State::kConnecting) {
+    if (said_hello_) {
+      read_hello();
+    } else {
+      group_.poller.modify(socket_.get(), *this, EPOLLIN);
+      say_hello();
+    }
+  }
+  return 0;
+}
+
+void Lane::enter(State state) {
+  state_ = state;
+  owner_.on_lane_event();
+}
+
+// The socket stays open until the invalidation: a send may break the lane inside its own poll.
+void Lane::break_with(const std::string& cause) {
+  if (state_ == State::kConnecting || state_ == State::kConnected) {
+    cause_ = cause;
+    enter(State::kBroken);
+  }
+}
+
+void Lane::close_socket() {
+  if (spec_.leader) {
+    group_.awaiting_connection.erase(cookie_);
+  }
+  if (socket_) {
+    group_.poller.remove(socket_.get(), *this);
+    socket_ = {};
+  }
+}
+
+// Only whole records are counted, so what the kernel or partial_ holds is simply replayed.
+void Lane::invalidate() {
+  close_socket();
+  state_ = State::kInvalidated;
+}
+
+LaneProgress Lane::progress() const {
+  return {.busy = ring_.busy(),
+          .sent = frames_end_,
+          .received = received_,
+          .acknowledged = ring_.head(),
+          .arrived = arrived_};
+}
+
+RxToken Lane::rx_token() const { return wrap<RxToken>(received_); }
+
+ucs_status_t Lane::purge(const RxToken& token, const PurgeCallback& report) {
+  return ring_.purge(unwrap(token), report);
+}
+
+}  // namespace ucxft::tcp

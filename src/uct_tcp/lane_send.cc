@@ -1,0 +1,108 @@
+#include "common/error.h"
+#include "uct_tcp/lane.h"
+
+namespace ucxft::tcp {
+namespace {
+
+// A burst is written in pieces of this size, beyond which a larger write saves nothing.
+constexpr size_t kGatherLimit = size_t{60} << 10;
+
+// Enough bulk data to keep a fast rail busy while the acknowledgements return.
+constexpr size_t kBulkWindow = size_t{4} << 20;
+
+// A lane that has been quiet this long gives its buffers back.
+constexpr unsigned kTicksToIdle = 100;
+
+}  // namespace
+
+void Lane::note_posting() {
+  if (!ring_.busy()) {
+    owner_.on_lane_event();
+  }
+  quiet_ticks_ = 0;
+  group_.bursting.push_back(*this);
+  group_.ticking.push_back(*this);
+}
+
+uint32_t Lane::take_acknowledgement() {
+  owed_ = Owed::kNothing;
+  received_acknowledged_ = received_;
+  return static_cast<uint32_t>(received_);
+}
+
+bool Lane::send(Bytes header, Bytes payload, bool more) {
+  if (state_ != State::kConnected || !ring_.has_room()) [[unlikely]] {
+    return false;
+  }
+  note_posting();
+  ring_.push_frame(take_acknowledgement(), header, payload);
+  frames_end_ = ring_.tail();
+  if (!blocked_ &&
+      ((!in_burst_ && !more) || ring_.unwritten() >= kGatherLimit + (more ? kGatherLimit : 0))) {
+    in_burst_ = in_burst_ || !more;
+    write();
+  }
+  return true;
+}
+
+bool Lane::send_bulk(const BulkHeader& header, const std::byte* data,
+                     const Registration* /*registration*/, Completion& done) {
+  if (state_ != State::kConnected || blocked_ || ring_.bulk_bytes() >= kBulkWindow) {
+    return false;
+  }
+  note_posting();
+  ring_.push_bulk(take_acknowledgement(), header, data, done);
+  write();
+  return true;
+}
+
+void Lane::acknowledge_now() {
+  ring_.push_ack(take_acknowledgement());
+  if (!blocked_) {
+    write();
+  }
+}
+
+void Lane::end_burst() {
+  in_burst_ = false;
+  write();
+}
+
+void Lane::tick() {
+  // A reply within a tick carries the acknowledgement for nothing.
+  if (owed_ == Owed::kSoon) {
+    owed_ = Owed::kAtNextTick;
+  } else if (owed_ != Owed::kNothing) {
+    acknowledge_now();
+  } else if (++quiet_ticks_ >= kTicksToIdle) {
+    ring_.shrink();
+    partial_.shrink_to_fit();
+    List<Lane, Ticking>::remove(*this);
+  }
+}
+
+void Lane::write() {
+  while (state_ == State::kConnected && ring_.unwritten() > 0) {
+    std::array<iovec, 32> pieces;
+    const msghdr message{nullptr, 0, pieces.data(), ring_.gather_unwritten(pieces)};
+    const ssize_t written =
+        message.msg_iovlen == 1
+            ? ::send(socket_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)
+            : sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+    if (written < 0) {
+      would_block(errno) ? watch_writable(true) : break_with(errno_text());
+      return;
+    }
+    ring_.mark_written(written);
+  }
+  watch_writable(false);
+}
+
+void Lane::watch_writable(bool wanted) {
+  if (blocked_ != wanted && socket_) {
+    blocked_ = wanted;
+    group_.poller.modify(socket_.get(), *this, wanted ? EPOLLIN | EPOLLOUT : EPOLLIN);
+  }
+}
+
+}  // namespace ucxft::tcp
