@@ -14,8 +14,6 @@ namespace {
 // The application busy-polls, often on this core. Since Linux 6.12 a thread that asks for short
 // time slices preempts it on waking; older kernels ignore the request.
 void ask_for_prompt_wakeups() {
-  constexpr int kNiceIfPermitted = -10;
-  setpriority(PRIO_PROCESS, 0, kNiceIfPermitted);  // on Linux, of this thread only
   struct {
     uint32_t size = sizeof(*this);
     uint32_t policy = SCHED_OTHER;

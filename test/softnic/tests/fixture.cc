@@ -69,7 +69,7 @@ End::End(int device, const Options& options)
 }
 
 ibv_ah_attr End::address() const {
-  ibv_port_attr port{};
+  ibv_port_attr port{.max_mtu = IBV_MTU_1024, .active_mtu = IBV_MTU_1024};
   EXPECT_EQ(ibv_query_port(context.get(), 1, &port), 0);
   ibv_ah_attr address{
       .dlid = port.lid, .is_global = port.link_layer == IBV_LINK_LAYER_ETHERNET, .port_num = 1};
@@ -110,13 +110,13 @@ void End::connect(const End& peer) {
 }
 
 int End::set_state(ibv_qp_state state) {
-  ibv_qp_attr attributes{.qp_state = state};
+  ibv_qp_attr attributes{.qp_state = state, .path_mtu = IBV_MTU_1024};
   return ibv_modify_qp(qp.get(), &attributes, IBV_QP_STATE);
 }
 
 ibv_qp_attr End::query() const {
-  ibv_qp_attr attributes{};
-  ibv_qp_init_attr init{};
+  ibv_qp_attr attributes{.path_mtu = IBV_MTU_1024};
+  ibv_qp_init_attr init{.qp_type = options.type};
   EXPECT_EQ(
       ibv_query_qp(qp.get(), &attributes, IBV_QP_STATE | IBV_QP_RQ_PSN | IBV_QP_SQ_PSN, &init), 0);
   return attributes;
