@@ -1,0 +1,424 @@
+// Devices, the failover mode, and what a rail's lanes share.
+
+#include <arpa/inet.h>
+#include <sys/mman.h>
+
+#include <deque>
+
+#include "common/error.h"
+#include "gtest/uct_mlx5/two_rails.h"
+#include "uct_mlx5/message.h"
+#include "uct_mlx5/receive_queue.h"
+#include "uct_verbs/pinned_buffers.h"
+#include "uct_verbs/queue_pair.h"
+
+namespace ucxft::test {
+namespace {
+
+using mlx5::open_devices;
+using softnic::LinkLayer;
+using Strings = std::vector<std::string>;
+
+std::vector<bool> tokens_of(const Settings& settings, const DeviceFilter& selected = all_devices) {
+  std::vector<bool> tokens;
+  for (const auto& device : open_devices(settings, selected)) {
+    tokens.push_back(device->info().tokens);
+  }
+  return tokens;
+}
+
+std::string refusal_of(const Settings& settings) {
+  try {
+    tokens_of(settings);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "none";
+}
+
+TEST(DeviceTest, OffersEveryPortAndListsThoseSelected) {
+  softnic::reset({.devices = 3});
+  Strings offered;
+  const auto devices = open_devices({}, [&](const std::string& name) {
+    offered.push_back(name);
+    return name != "mlx5_1:1";
+  });
+  EXPECT_EQ(offered, (Strings{"mlx5_0:1", "mlx5_1:1", "mlx5_2:1"}));
+  ASSERT_EQ(devices.size(), 2);
+  const DeviceInfo& info = devices[1]->info();
+  EXPECT_EQ(info.kind, RailKind::kMlx5);
+  EXPECT_EQ(info.transport + "/" + info.name, "rc_mlx5/mlx5_2:1");
+  EXPECT_EQ(info.megabits, 100000);
+  EXPECT_NE(info.placement.failure_domain, devices[0]->info().placement.failure_domain);
+}
+
+TEST(DeviceTest, ListsAPortThatIsDown) {
+  softnic::reset();
+  softnic::set_port_up(1, false);
+  const auto devices = open_devices({}, all_devices);
+  ASSERT_EQ(devices.size(), 2);
+  EXPECT_FALSE(devices[1]->info().tokens);
+  EXPECT_FALSE(Worker(*devices[1]).rail->up());
+  softnic::set_port_up(1, true);
+  EXPECT_TRUE(Worker(*devices[1]).rail->up());
+}
+
+TEST(DeviceTest, RefusesAGidIndexThatNamesNothing) {
+  softnic::reset();
+  EXPECT_EQ(refusal_of({.gid_index = 0}), "none");
+  EXPECT_EQ(refusal_of({.gid_index = 77}), "UCX_IB_GID_INDEX: mlx5_0:1 has no GID 77");
+}
+
+TEST(ModeTest, GoodCardsGiveTokensUnlessTheModeIsSw) {
+  softnic::reset();
+  EXPECT_EQ(tokens_of({FailoverMode::kSw}), (std::vector{false, false}));
+  EXPECT_EQ(softnic::counters(0).packets_sent, 0);
+  EXPECT_EQ(tokens_of({FailoverMode::kAuto}), (std::vector{true, true}));
+  EXPECT_EQ(tokens_of({FailoverMode::kToken}), (std::vector{true, true}));
+}
+
+TEST(ModeTest, AFailedSelfTestMeansSwOrARefusal) {
+  const std::string refusal =
+      "UCX_FAILOVER_MODE=token, but mlx5_1:1 cannot give tokens: it failed the PSN self-test: ";
+  for (const auto& [behaviour, cause] :
+       {std::pair(softnic::PsnQuery::kStale, "in the error state the PSN counts 0 packets of 3"),
+        std::pair(softnic::PsnQuery::kFails, "the card reports no PSN in the error state")}) {
+    softnic::reset();
+    softnic::set_psn_query(1, behaviour);
+    EXPECT_EQ(tokens_of({FailoverMode::kAuto}), (std::vector{true, false}));
+    EXPECT_EQ(refusal_of({FailoverMode::kToken}), refusal + cause);
+    EXPECT_EQ(tokens_of({FailoverMode::kToken}, [](const auto& name) { return name < "mlx5_1"; }),
+              std::vector{true});
+  }
+}
+
+TEST(ModeTest, IndirectAtomicsMeanSwOrARefusal) {
+  softnic::reset();
+  EXPECT_EQ(tokens_of({FailoverMode::kAuto, true}), (std::vector{false, false}));
+  EXPECT_EQ(tokens_of({FailoverMode::kSw, true}), (std::vector{false, false}));
+  EXPECT_TRUE(refusal_of({FailoverMode::kToken, true}).ends_with("INDIRECT_ATOMIC=y is set"));
+}
+
+TEST(ModeTest, NoModeIsAnErrorWithNoDeviceSelected) {
+  const auto no_device = [](const std::string&) { return false; };
+  for (const FailoverMode mode : {FailoverMode::kAuto, FailoverMode::kSw, FailoverMode::kToken}) {
+    softnic::reset();
+    EXPECT_TRUE(tokens_of({mode, true}, no_device).empty());
+    softnic::reset({.devices = 0});
+    EXPECT_TRUE(tokens_of({mode, true}, no_device).empty());
+  }
+}
+
+TEST(ReachTest, FollowsFabricAndSubnetFromEitherEnd) {
+  const auto port = [](verbs::Fabric fabric, const char* gid, uint8_t subnet_bits) {
+    verbs::PortAddress address{.fabric = fabric, .subnet_bits = subnet_bits};
+    inet_pton(AF_INET6, gid, address.gid.data());
+    return address;
+  };
+  const auto expect = [](const verbs::PortAddress& one, const verbs::PortAddress& other,
+                         Reach reach) {
+    EXPECT_EQ(verbs::reach(one, other), reach);
+    EXPECT_EQ(verbs::reach(other, one), reach);
+  };
+  using enum verbs::Fabric;
+  const auto roce = port(kRoceV2, "::ffff:192.0.2.1", 121);
+  expect(roce, port(kRoceV2, "::ffff:192.0.2.127", 121), Reach::kSameSubnet);
+  expect(roce, port(kRoceV2, "::ffff:192.0.2.128", 120), Reach::kRouted);
+  expect(roce, port(kRoceV2, "2001:db8::1", 64), Reach::kNone);
+  expect(roce, port(kRoceV1, "::ffff:192.0.2.2", 121), Reach::kNone);
+  const auto infiniband = port(kInfiniBand, "fe80::1", 64);
+  expect(infiniband, port(kInfiniBand, "fe80::2", 64), Reach::kSameSubnet);
+  expect(infiniband, port(kInfiniBand, "fe80:0:0:1::2", 64), Reach::kNone);
+}
+
+class RailTest : public testing::TestWithParam<LinkLayer>, public TwoRails {
+ protected:
+  void SetUp() override { open(GetParam()); }
+};
+
+TEST_P(RailTest, CarriesControlMessages) {
+  const std::string longest = pattern(kMaxControlMessage, 1);
+  here->rail->send_control(there->rail->address(), bytes("short"), false);
+  here->rail->send_control(there->rail->address(), bytes(longest), false);
+  here->rail->send_control(there->rail->address(), bytes("padded"), true);
+  ASSERT_TRUE(eventually([&] { return there->control.size() == 3; }));
+  EXPECT_EQ(there->control, (Strings{"short", longest, "padded" + std::string(kMtu - 6, 0)}));
+
+  // More than it has buffers for, and now with the address handle at hand.
+  for (int count = 0; count < 300; ++count) {
+    there->control.clear();
+    here->rail->send_control(there->rail->address(), bytes(std::to_string(count)), false);
+    softnic::run_until_quiet();
+    ASSERT_TRUE(there->woken());
+    there->poller.poll_all();
+    ASSERT_EQ(there->control, Strings{std::to_string(count)});
+  }
+
+  // With the card standing still, the surplus is dropped.
+  there->control.clear();
+  for (int count = 0; count < 1000; ++count) {
+    here->rail->send_control(there->rail->address(), bytes("flood"), false);
+  }
+  run();
+  EXPECT_GT(there->control.size(), 0);
+  EXPECT_LT(there->control.size(), 1000);
+}
+
+TEST_P(RailTest, RefusesAMalformedAddress) {
+  EXPECT_NE(here->rail->reach(there->rail->address(), false), Reach::kNone);
+  RailAddress garbage;
+  garbage.fill(std::byte{0xff});
+  for (const RailAddress& address : {RailAddress{}, garbage}) {
+    End end;
+    EXPECT_EQ(here->rail->reach(address, false), Reach::kNone);
+    EXPECT_THROW(end.lane = here->rail->create_lane({address}, end), Error);
+    here->rail->send_control(address, bytes("nowhere"), true);
+    EXPECT_EQ(softnic::run_until_quiet(), 0);
+  }
+}
+
+TEST_P(RailTest, EveryWorkerOfAPortHearsItsEvents) {
+  Worker sibling(*devices[0]);
+  for (const bool up : {false, true}) {
+    softnic::set_port_up(0, up);
+    run();
+    EXPECT_TRUE(sibling.woken());
+    sibling.poll();
+  }
+  EXPECT_EQ(here->ups, (std::vector{false, true}));
+  EXPECT_EQ(sibling.ups, here->ups);
+  EXPECT_TRUE(there->ups.empty());
+}
+
+TEST_P(RailTest, AQueuePairsEventReachesItsWorkerWhoeverReadsIt) {
+  Worker sibling(*devices[0]);
+  End a;
+  End b;
+  connect(a, b, true);
+  a.lane->invalidate();
+  softnic::run_until_quiet();
+  sibling.poll();
+  here->rail->poll();
+  EXPECT_EQ(a.lane->state(), Lane::State::kInvalidating);
+  here->poll();
+  EXPECT_EQ(a.lane->state(), Lane::State::kInvalidated);
+}
+
+TEST_P(RailTest, ArmingWakesThePollerEveryTime) {
+  End a;
+  End b;
+  connect(a, b, true);
+  // More rounds than the card's two-bit count of events holds.
+  for (int round = 0; round < 6; ++round) {
+    ASSERT_TRUE(here->rail->arm() && there->rail->arm());
+    Done done;
+    ASSERT_TRUE(a.lane->send_bulk({1, 0, 1}, bytes("x").data(), nullptr, done));
+    EXPECT_FALSE(here->woken() || there->woken());
+    softnic::run_until_quiet();
+    EXPECT_TRUE(here->woken());
+    EXPECT_TRUE(there->woken());
+    EXPECT_FALSE(here->rail->arm());
+    EXPECT_FALSE(there->rail->arm());
+    run();
+    EXPECT_EQ(done.statuses, Statuses{UCS_OK});
+  }
+}
+
+TEST_P(RailTest, ArmingSendsWhatWasGathered) {
+  End a;
+  End b;
+  connect(a, b, true);
+  ASSERT_TRUE(a.lane->send(bytes("gathered"), {}, true));
+  ASSERT_TRUE(here->rail->arm());
+  softnic::run_until_quiet();
+  there->poll();
+  EXPECT_EQ(b.frames, Strings{"gathered"});
+}
+
+TEST_P(RailTest, ADestroyedLanesMessagesReturnTheirBuffersAndReachNobody) {
+  End a;
+  End b;
+  for (size_t stranded = 0; stranded < 2 * mlx5::ReceiveQueue::kPosted;) {
+    connect(a, b, true);
+    while (a.send("stale")) {
+      ++stranded;
+    }
+    here->poll();
+    softnic::run_until_quiet();
+    a.lane.reset();
+    b.lane.reset();
+    ASSERT_FALSE(HasFailure());
+  }
+  connect(a, b, true);
+  ASSERT_TRUE(a.send("fresh"));
+  run();
+  EXPECT_EQ(b.frames, Strings{"fresh"});
+}
+
+TEST_P(RailTest, HeldLanesDoNotStarveAHealthyOne) {
+  const std::string frame = pattern(300, 1);
+  std::deque<End> held;
+  for (int lane = 0; lane < 12; ++lane) {
+    End& from = held.emplace_back();
+    End& to = held.emplace_back();
+    connect(from, to, true);
+    ASSERT_TRUE(from.send(frame));
+    while (from.send(frame)) {
+    }
+    invalidate(from, to);
+  }
+  End a;
+  End b;
+  connect(a, b, true);
+  for (int round = 0; round < 3; ++round) {
+    const size_t before = b.frames.size();
+    while (a.send(frame)) {
+    }
+    run();
+    EXPECT_GT(b.frames.size(), before);
+  }
+}
+
+TEST_P(RailTest, ManySendersOutrunOneReceiveQueueAndLoseNothing) {
+  std::deque<End> senders(5);
+  std::deque<End> receivers(5);
+  for (size_t lane = 0; lane < senders.size(); ++lane) {
+    connect(senders[lane], receivers[lane], lane % 2 == 0);
+  }
+  for (End& sender : senders) {
+    while (sender.send("x")) {
+    }
+  }
+  here->poll();
+  softnic::run_until_quiet();
+  run();
+  EXPECT_LT(receivers.front().frames.size() + receivers.back().frames.size(),
+            2 * verbs::Credits::kWindow);
+  softnic::advance_clock(std::chrono::milliseconds(10));
+  run();
+  for (const End& receiver : receivers) {
+    EXPECT_EQ(receiver.frames, Strings(verbs::Credits::kWindow, "x"));
+  }
+}
+
+// A leader made of plain verbs, which sends whatever it is told to.
+class FaultyPeer {
+ public:
+  FaultyPeer(Worker& worker, End& end)
+      : port_(*verbs::Port::open(verbs::open_cards().at(0), 1, std::nullopt)),
+        buffers_(port_.card(), 2, 2 * kMaxFrame),
+        queue_(ibv_create_cq(port_.card().context(), 8, nullptr, nullptr, 0)) {
+    ibv_qp_init_attr attributes{.send_cq = queue_.get(),
+                                .recv_cq = queue_.get(),
+                                .cap = {8, 1, 1, 1},
+                                .qp_type = IBV_QPT_RC};
+    qp_ = verbs::own(ibv_create_qp(port_.card().domain(), &attributes), "ibv_create_qp");
+    const verbs::RcAddress local = verbs::prepare_rc(qp_.get(), port_);
+    end.lane = worker.rail->create_lane(
+        {.remote_rail = verbs::encode(verbs::ControlAddress{port_.address(), 2}), .tokens = true},
+        end);
+    end.lane->connect(verbs::encode(local));
+    const verbs::RcAddress lane = verbs::decode_rc(end.lane->address());
+    const verbs::PortAddress lane_port = verbs::decode(worker.rail->address())->port;
+    verbs::start_receiving(qp_.get(), local, lane, port_.path_to(lane_port, 0), kMtu);
+    verbs::start_sending(qp_.get(), local, lane);
+  }
+
+  void send(mlx5::MessageKind kind, uint32_t grant, const std::string& payload) {
+    copy_bytes(buffers_[0], bytes(payload));
+    ibv_sge sge = buffers_.sge(0, payload.size());
+    ibv_send_wr request{.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND_WITH_IMM};
+    request.imm_data = htonl(mlx5::Immediate(kind, verbs::Credits::Grant(grant)).word());
+    ibv_send_wr* refused = nullptr;
+    ASSERT_EQ(ibv_post_send(qp_.get(), &request, &refused), 0);
+    softnic::run_until_quiet();
+  }
+
+ private:
+  verbs::Port port_;
+  verbs::PinnedBuffers buffers_;
+  verbs::Handle<ibv_cq> queue_;
+  verbs::Handle<ibv_qp> qp_;
+};
+
+TEST_P(RailTest, AMalformedMessageBreaksItsLaneAlone) {
+  using enum mlx5::MessageKind;
+  struct Case {
+    bool greet;
+    mlx5::MessageKind kind;
+    uint32_t grant;
+    std::string payload;
+    std::string cause;
+  };
+  std::string hello = text(bytes_of(mlx5::Hello{.tokens = 1}));
+  hello.resize(kMtu);
+  const std::string lying_bulk = text(bytes_of(BulkHeader{1, 0, 1 << 30})) + "data";
+  End a;
+  End b;
+  connect(a, b, true);
+  for (const Case& bad :
+       std::vector<Case>{{false, kFrame, 0, "frame", "message before the hello"},
+                         {false, kHello, 0, "short", "hello with a wrong secret, lane or mode"},
+                         {true, kHello, 0, hello, "message of an unexpected kind"},
+                         {true, mlx5::MessageKind{}, 0, "frame", "message of an unexpected kind"},
+                         {true, kFrame, 0, "", "empty frame"},
+                         {true, kFrame, 1, "frame", "grant for messages never sent"},
+                         {true, kFrame, 0, pattern(kMaxFrame + 1, 1), "local length error"},
+                         {true, kGrant, 0, "payload", "grant with a payload"},
+                         {true, kBulk, 0, "short", "bulk data of a wrong length"},
+                         {true, kBulk, 0, lying_bulk, "bulk data of a wrong length"}}) {
+    End end;
+    FaultyPeer peer(*there, end);
+    if (bad.greet) {
+      peer.send(kHello, 0, hello);
+    }
+    peer.send(bad.kind, bad.grant, bad.payload);
+    peer.send(kFrame, 0, "after the gap");
+    there->rail->poll();
+    EXPECT_EQ(end.last_event_state, Lane::State::kBroken);
+    EXPECT_EQ(end.lane->cause(), bad.cause);
+    EXPECT_TRUE(end.frames.empty() && end.placed.empty());
+  }
+  ASSERT_TRUE(a.send("unharmed"));
+  run();
+  EXPECT_EQ(b.frames, Strings{"unharmed"});
+}
+
+INSTANTIATE_TEST_SUITE_P(, RailTest, testing::Values(LinkLayer::kRoce, LinkLayer::kInfiniBand),
+                         [](const auto& info) {
+                           return info.param == LinkLayer::kRoce ? "Roce" : "InfiniBand";
+                         });
+
+class RegistrationTest : public testing::Test, public TwoRails {
+ protected:
+  static constexpr size_t kSize = 65536;
+
+  void SetUp() override { open(); }
+  void TearDown() override { munmap(memory_, kSize); }
+
+  Bytes map(int protection) {
+    const int fixed = memory_ != nullptr ? MAP_FIXED_NOREPLACE : 0;
+    memory_ = mmap(memory_, kSize, protection, MAP_PRIVATE | MAP_ANONYMOUS | fixed, -1, 0);
+    EXPECT_NE(memory_, MAP_FAILED);
+    return {static_cast<std::byte*>(memory_), kSize};
+  }
+
+  void* memory_ = nullptr;
+};
+
+TEST_F(RegistrationTest, IsCachedUntilItsMemoryIsUnmapped) {
+  const Bytes memory = map(PROT_READ | PROT_WRITE);
+  const uint32_t key = devices[0]->register_memory(memory, true)->local_key;
+  EXPECT_EQ(devices[0]->register_memory(memory.subspan(100, 5000), false)->local_key, key);
+  munmap(memory_, kSize);
+  EXPECT_NE(devices[0]->register_memory(map(PROT_READ | PROT_WRITE), true)->local_key, key);
+}
+
+TEST_F(RegistrationTest, TakesReadOnlyMemoryOnlyForReading) {
+  const Bytes memory = map(PROT_READ);
+  EXPECT_EQ(devices[0]->register_memory(memory, true), nullptr);
+  EXPECT_NE(devices[0]->register_memory(memory, false), nullptr);
+}
+
+}  // namespace
+}  // namespace ucxft::test
