@@ -35,16 +35,14 @@ class List {
   [[nodiscard]] bool empty() const { return !head_.linked(); }
   [[nodiscard]] T* front() const { return item(head_.next_); }
 
-  // Does nothing to an item that is in a list already.
-  void push_back(T& item) {
-    Link<Tag>& link = item;
-    if (link.linked()) {
-      return;
-    }
-    link.previous_ = head_.previous_;
-    link.next_ = &head_;
-    head_.previous_->next_ = &link;
-    head_.previous_ = &link;
+  // Both do nothing to an item that is in a list already.
+  void push_back(T& item) { insert(item, head_); }
+  void push_front(T& item) { insert(item, *head_.next_); }
+
+  // Takes all of `other`'s items. This list must be empty.
+  void splice(List& other) {
+    insert(head_, other.head_);
+    other.head_.unlink();
   }
 
   T* pop_front() {
@@ -76,6 +74,15 @@ class List {
   }
 
  private:
+  static void insert(Link<Tag>& link, Link<Tag>& before) {
+    if (!link.linked()) {
+      link.previous_ = before.previous_;
+      link.next_ = &before;
+      before.previous_->next_ = &link;
+      before.previous_ = &link;
+    }
+  }
+
   T* item(Link<Tag>* link) const { return link == &head_ ? nullptr : static_cast<T*>(link); }
 
   Link<Tag> head_;

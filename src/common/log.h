@@ -9,3 +9,10 @@
 #define UCXFT_WARN(...) ucs_warn("ucxft: " __VA_ARGS__)
 #define UCXFT_INFO(...) ucs_info("ucxft: " __VA_ARGS__)
 #define UCXFT_DEBUG(...) ucs_debug("ucxft: " __VA_ARGS__)
+
+// What happens to lanes shows by default, and at once: an unseen failover hides a failing link.
+#define UCXFT_EVENT(...)            \
+  do {                              \
+    ucs_warn("ucxft " __VA_ARGS__); \
+    ucs_log_flush();                \
+  } while (false)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/rail.h"
+
+namespace ucxft {
+
+// So that an address fits into one control message.
+inline constexpr size_t kMaxRails = 16;
+
+// MPICH copies this much from an address, whatever its length.
+inline constexpr size_t kAddressAllocation = 4096;
+
+struct RailEntry {
+  RailKind kind;
+  uint8_t tokens;
+  uint16_t far;
+  uint32_t megabits;
+  uint32_t failure_domain;
+  RailAddress address;
+};
+
+inline constexpr size_t kMaxPackedAddress = 80 + kMaxRails * sizeof(RailEntry);
+
+// What a peer needs in order to reach a worker.
+struct Address {
+  uint64_t worker = 0;
+  uint64_t secret = 0;
+  uint64_t host = 0;
+  std::string name;  // host:pid, for logs
+  std::vector<RailEntry> rails;
+
+  [[nodiscard]] std::vector<std::byte> pack() const;
+
+  // Both throw Error. The first takes the length from the address itself, as UCP passes none.
+  static Address unpack(const void* packed);
+  static Address unpack(Bytes packed);
+};
+
+}  // namespace ucxft

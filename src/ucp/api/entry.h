@@ -1,0 +1,151 @@
+#pragma once
+
+// What the C entry points share: handles, the exception barrier, and request parameters.
+
+#include <ucp/api/ucp.h>
+
+#include <mutex>
+#include <type_traits>
+
+#include "common/error.h"
+#include "ucp/config.h"
+#include "ucp/worker.h"
+
+namespace ucxft::api {
+
+inline Config& object(ucp_config_t* handle) { return *reinterpret_cast<Config*>(handle); }
+inline const Config& object(const ucp_config_t* handle) {
+  return *reinterpret_cast<const Config*>(handle);
+}
+inline Context& object(ucp_context_h handle) { return *reinterpret_cast<Context*>(handle); }
+inline Worker& object(ucp_worker_h handle) { return *reinterpret_cast<Worker*>(handle); }
+inline Endpoint& object(ucp_ep_h handle) { return *reinterpret_cast<Endpoint*>(handle); }
+
+// Logs the exception that is being handled, and returns its status.
+ucs_status_t report_exception();
+
+// No exception crosses the C ABI.
+template <typename Body>
+auto guarded(Body body) noexcept {
+  using Result = decltype(body());
+  try {
+    return body();
+  } catch (...) {
+    const ucs_status_t status = report_exception();
+    if constexpr (std::is_same_v<Result, ucs_status_t>) {
+      return status;
+    } else if constexpr (std::is_same_v<Result, ucs_status_ptr_t>) {
+      return UCS_STATUS_PTR(status);
+    } else {
+      return Result();
+    }
+  }
+}
+
+template <typename Body>
+auto as_owner(Worker& worker, Body body) noexcept {
+  const std::lock_guard hold(worker.handover());
+  return guarded(body);
+}
+
+[[noreturn]] void throw_invalid(const char* why);
+
+inline void require(bool condition, const char* why) {
+  if (!condition) [[unlikely]] {
+    throw_invalid(why);
+  }
+}
+
+// Fields outside the mask hold garbage.
+template <typename Params, typename Value>
+Value field_or(const Params& params, uint64_t field, Value Params::* member,
+               std::type_identity_t<Value> otherwise) {
+  return (params.field_mask & field) != 0 ? params.*member : otherwise;
+}
+
+inline bool has(const ucp_request_param_t& param, uint32_t attribute) {
+  return (param.op_attr_mask & attribute) != 0;
+}
+
+inline ucp_datatype_t datatype_of(const ucp_request_param_t& param) {
+  require(!has(param, UCP_OP_ATTR_FIELD_MEMORY_TYPE) || param.memory_type == UCS_MEMORY_TYPE_HOST ||
+              param.memory_type == UCS_MEMORY_TYPE_UNKNOWN,
+          "only host memory is supported");
+  return has(param, UCP_OP_ATTR_FIELD_DATATYPE) ? param.datatype : ucp_dt_make_contig(1);
+}
+
+// Makes a Request::Callback of a user's function. Each type takes the arguments that it declares.
+template <typename... Rest>
+Request::Callback callback(void (*function)(void*, ucs_status_t, Rest...),
+                           void* user_data = nullptr) {
+  if (function == nullptr) {
+    return {};
+  }
+  const auto invoke = [](Request& request, ucs_status_t status) {
+    [[maybe_unused]] const auto argument = [&]<typename T>(std::type_identity<T>) -> T {
+      if constexpr (std::is_same_v<T, void*>) {
+        return request.callback.user_data;
+      } else if constexpr (std::is_same_v<T, size_t>) {
+        return request.info.length;
+      } else {
+        return &request.info;
+      }
+    };
+    reinterpret_cast<decltype(function)>(request.callback.function)(
+        request.handle(), status, argument(std::type_identity<Rest>())...);
+  };
+  return {invoke, reinterpret_cast<void (*)()>(function), user_data};
+}
+
+template <typename Function>
+Request::Callback callback(const ucp_request_param_t& param, Function function) {
+  return callback(has(param, UCP_OP_ATTR_FIELD_CALLBACK) ? function : nullptr,
+                  has(param, UCP_OP_ATTR_FIELD_USER_DATA) ? param.user_data : nullptr);
+}
+
+inline Request& make_request(Worker& worker, const ucp_request_param_t& param) {
+  return worker.requests().make(has(param, UCP_OP_ATTR_FIELD_REQUEST) ? param.request : nullptr);
+}
+
+// Makes a request with its buffer, which is opened first so that a bad one leaks nothing.
+inline Request& make_request(Worker& worker, const ucp_request_param_t& param, const void* data,
+                             size_t count, Buffer::Direction direction) {
+  Buffer buffer;
+  buffer.open(data, count, datatype_of(param), direction);
+  Request& request = make_request(worker, param);
+  request.buffer = buffer;
+  return request;
+}
+
+// Ends a request that the user will never see, and returns its status.
+inline ucs_status_ptr_t complete_silently(Request& request) {
+  request.unlink();
+  request.released = true;
+  const ucs_status_t status = request.result;
+  request.worker->requests().complete(request);
+  return UCS_STATUS_PTR(status);
+}
+
+// What a send-like call returns. If it is a request, its callback runs in a later progress.
+inline ucs_status_ptr_t send_result(Request& request, bool finished,
+                                    const ucp_request_param_t& param,
+                                    const Request::Callback& on_completion) {
+  if (finished && !has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL)) {
+    return complete_silently(request);
+  }
+  if (finished) {
+    request.worker->requests().finish(request, UCS_OK);
+  }
+  request.callback = on_completion;
+  return request.handle();
+}
+
+// For the blocking calls: progresses the worker until the result of a call is known.
+ucs_status_t wait(Worker& worker, ucs_status_ptr_t result);
+
+template <size_t Size>
+void copy_name(char (&to)[Size], const std::string& name) {
+  to[name.copy(to, Size - 1)] = '\0';
+}
+
+}  // namespace ucxft::api

@@ -1,0 +1,163 @@
+#include "ucp/config.h"
+
+#include <ucs/config/global_opts.h>
+#include <ucs/sys/string.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <filesystem>
+#include <map>
+
+#include "common/error.h"
+#include "common/log.h"
+
+namespace ucxft {
+namespace {
+
+using Values = Config::Values;
+using Reader = int (*)(const char* text, void* value, const void* argument);
+
+constexpr Duration kForever = std::chrono::hours(24 * 365 * 10);
+
+int keep_case(int c) { return c; }
+
+// People type "Token" and "rail0, rail1", which UCS's readers refuse or misread.
+template <Reader read, int (*change_case)(int) = tolower>
+int tidied(const char* text, void* value, const void* argument) {
+  std::string tidy = text;
+  std::erase_if(tidy, [](unsigned char c) { return std::isspace(c); });
+  std::ranges::transform(tidy, tidy.begin(), [](unsigned char c) { return change_case(c); });
+  return tidy.starts_with('-') ? 0 : read(tidy.c_str(), value, argument);
+}
+
+// UCS's own reader takes "5min" for five of something else, and "0" for a fine timeout.
+int read_time(const char* text, void* value, const void* /*argument*/) {
+  static const std::map<std::string, double> units{{"", 1},      {"s", 1},     {"sec", 1},
+                                                   {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9},
+                                                   {"m", 60},    {"min", 60},  {"h", 3600}};
+  char* end = nullptr;
+  const double number = std::strtod(text, &end);
+  const auto unit = units.find(end);
+  if (unit == units.end() || !(number > 0)) {
+    return 0;
+  }
+  *static_cast<double*>(value) = number * unit->second;
+  return 1;
+}
+
+ucs_config_parser_t reading(Reader read, ucs_config_parser_t parser) {
+  parser.read = read;
+  return parser;
+}
+
+ucs_config_field_t* table() {
+  static std::array<const char*, 4> modes{"auto", "sw", "token", nullptr};
+  static const auto time = reading(tidied<read_time>, UCS_CONFIG_TYPE_TIME);
+  static const auto size = reading(tidied<ucs_config_sscanf_memunits>, UCS_CONFIG_TYPE_MEMUNITS);
+  static auto fields = std::to_array<ucs_config_field_t>({
+      {"TLS", "all", "The transports to use.", offsetof(Values, tls),
+       reading(tidied<ucs_config_sscanf_allow_list>, UCS_CONFIG_TYPE_ALLOW_LIST)},
+      {"NET_DEVICES", "all", "The network devices to use.", offsetof(Values, net_devices),
+       reading(tidied<ucs_config_sscanf_allow_list_with_ranges, keep_case>,
+               UCS_CONFIG_TYPE_ALLOW_LIST_WITH_RANGES)},
+      {"FAILOVER_MODE", "auto", "How an mlx5 lane learns what was delivered.",
+       offsetof(Values, failover_mode),
+       reading(tidied<ucs_config_sscanf_enum>, UCS_CONFIG_TYPE_ENUM(modes.data()))},
+      {"FAILOVER_TIMEOUT", "10m", "How long to wait when no path reaches a peer.",
+       offsetof(Values, failover_timeout), time},
+      {"FAILOVER_SUSPECT", "3ms", "How long a busy lane may stand still before it is suspected.",
+       offsetof(Values, failover_suspect), time},
+      {"FAILOVER_LINGER", "10s", "How long a departing worker waits for acknowledgements.",
+       offsetof(Values, failover_linger), time},
+      {"FAILOVER_DRILL_SIGNAL", "0", "The signal on which each worker breaks its busiest lane.",
+       offsetof(Values, drill_signal),
+       reading(tidied<ucs_config_sscanf_signo, toupper>, UCS_CONFIG_TYPE_SIGNO)},
+      {"RNDV_THRESH", "auto", "Messages of this size and more go by rendezvous.",
+       offsetof(Values, rndv_thresh), size},
+      {"MAX_UNEXPECTED", "256m", "Unexpected bytes beyond which senders use rendezvous.",
+       offsetof(Values, max_unexpected), size},
+      {"IB_INDIRECT_ATOMIC", "n", "Rules out tokens, as in UCX.", offsetof(Values, indirect_atomic),
+       reading(tidied<ucs_config_sscanf_bool>, UCS_CONFIG_TYPE_BOOL)},
+      {"IB_GID_INDEX", "auto", "The GID that RDMA ports use.", offsetof(Values, gid_index),
+       reading(tidied<ucs_config_sscanf_ulunits>, UCS_CONFIG_TYPE_ULUNITS)},
+      {},
+  });
+  return fields.data();
+}
+
+Duration to_duration(double seconds) {
+  const std::chrono::duration<double> wanted(seconds);
+  return wanted < kForever ? std::chrono::duration_cast<Duration>(wanted) : kForever;
+}
+
+NameList to_names(const ucs_config_allow_list_t& list) {
+  if (list.mode == UCS_CONFIG_ALLOW_LIST_ALLOW_ALL) {
+    return {};
+  }
+  return {list.mode, {list.array.names, list.array.names + list.array.count}};
+}
+
+}  // namespace
+
+Config::Config(const char* prefix, const char* file) : prefix_(UCS_DEFAULT_ENV_PREFIX) {
+  if (prefix != nullptr && *prefix != '\0') {
+    prefix_ = prefix + ("_" + prefix_);
+  }
+  if (file != nullptr) {
+    const auto path = std::filesystem::absolute(file);
+    ucs_config_parse_config_file(path.parent_path().c_str(), path.filename().c_str(), 1);
+  }
+  ucs_config_global_list_entry_t entry{"ucxft", nullptr, table(), sizeof(Values)};
+  const ucs_status_t status = ucs_config_parser_fill_opts(&values_, &entry, prefix_.c_str(), 0);
+  if (status != UCS_OK) {
+    throw Error(status, "a UCX_* setting is invalid; the line above names it");
+  }
+}
+
+Config::~Config() { ucs_config_parser_release_opts(&values_, table()); }
+
+void Config::modify(const char* name, const char* value) {
+  ucs_status_t status = ucs_config_parser_set_value(&values_, table(), nullptr, name, value);
+  if (status == UCS_ERR_NO_ELEM) {
+    status = ucs_global_opts_set_value(name, value);
+  }
+  if (status == UCS_ERR_NO_ELEM && ucs_config_global_list_has_field(name) != 0) {
+    UCXFT_INFO("the setting %s belongs to stock UCX and has no effect", name);
+  } else if (status != UCS_OK) {
+    throw Error(UCS_ERR_INVALID_PARAM,
+                std::string("cannot set ") + name + " to '" + value +
+                    "': " + (status == UCS_ERR_NO_ELEM ? "no such setting" : "invalid value"));
+  }
+}
+
+void Config::print(FILE* stream, const char* title, ucs_config_print_flags_t flags) const {
+  ucs_config_parser_print_opts(stream, title, &values_, table(), nullptr, UCS_DEFAULT_ENV_PREFIX,
+                               flags, nullptr);
+}
+
+void Config::report_unused() const { ucs_config_parser_print_env_vars_once(prefix_.c_str()); }
+
+Settings Config::settings() const {
+  Settings settings{
+      .failover_mode = static_cast<FailoverMode>(values_.failover_mode),
+      .indirect_atomic = values_.indirect_atomic != 0,
+      .max_unexpected = values_.max_unexpected,
+      .failover_timeout = to_duration(values_.failover_timeout),
+      .suspect_after = to_duration(values_.failover_suspect),
+      .linger = to_duration(values_.failover_linger),
+      .drill_signal = static_cast<int>(values_.drill_signal),
+  };
+  if (values_.gid_index != UCS_ULUNITS_AUTO) {
+    settings.gid_index = std::min<unsigned long>(values_.gid_index, INT_MAX);
+  }
+  if (values_.rndv_thresh != UCS_MEMUNITS_AUTO) {
+    settings.rndv_threshold = values_.rndv_thresh;
+  }
+  return settings;
+}
+
+NameList Config::transports() const { return to_names(values_.tls); }
+NameList Config::net_devices() const { return to_names(values_.net_devices); }
+
+}  // namespace ucxft

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <ucs/config/parser.h>
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "common/settings.h"
+
+namespace ucxft {
+
+// A setting such as UCX_TLS: "all", a list of names, or "^" and the names to leave out.
+struct NameList {
+  ucs_config_allow_list_mode_t mode = UCS_CONFIG_ALLOW_LIST_ALLOW_ALL;
+  std::vector<std::string> names;
+
+  [[nodiscard]] bool allows(bool is_listed) const {
+    return mode == UCS_CONFIG_ALLOW_LIST_ALLOW_ALL ||
+           is_listed == (mode == UCS_CONFIG_ALLOW_LIST_ALLOW);
+  }
+};
+
+// The UCX_* settings, read by UCS's parser from the environment and from ucx.conf.
+class Config {
+ public:
+  // With the prefix MPI, MPI_UCX_TLS overrides UCX_TLS. Throws Error, as does modify.
+  Config(const char* prefix, const char* file);
+  Config(const Config&) = delete;
+  Config& operator=(const Config&) = delete;
+  ~Config();
+
+  void modify(const char* name, const char* value);
+  void print(FILE* stream, const char* title, ucs_config_print_flags_t flags) const;
+
+  // Warns, once in a process, of UCX_* variables that nothing has read.
+  void report_unused() const;
+
+  [[nodiscard]] Settings settings() const;
+  [[nodiscard]] NameList transports() const;
+  [[nodiscard]] NameList net_devices() const;
+
+  struct Values {
+    ucs_config_allow_list_t tls;
+    ucs_config_allow_list_t net_devices;
+    unsigned failover_mode;
+    double failover_timeout;
+    double failover_suspect;
+    double failover_linger;
+    unsigned drill_signal;
+    size_t rndv_thresh;
+    size_t max_unexpected;
+    int indirect_atomic;
+    unsigned long gid_index;
+  };
+
+ private:
+  std::string prefix_;
+  Values values_{};
+};
+
+}  // namespace ucxft

@@ -1,0 +1,191 @@
+// connection_log.cc has what a connection tells the user.
+
+#include "ucp/connection.h"
+
+#include "common/error.h"
+#include "common/log.h"
+#include "ucp/worker.h"
+
+namespace ucxft {
+namespace {
+
+// A peer that dies while we only wait for its answer would otherwise leave no lane busy.
+constexpr Duration kKeepAlivePeriod = std::chrono::milliseconds(500);
+
+}  // namespace
+
+std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer) {
+  const Address& own = worker.address();
+  std::vector<ft::Path> paths;
+  for (size_t i = 0; i < own.rails.size(); ++i) {
+    for (size_t j = 0; j < peer.rails.size(); ++j) {
+      const RailEntry& local = own.rails[i];
+      const RailEntry& remote = peer.rails[j];
+      const Reach reach = local.kind == remote.kind
+                              ? worker.rail(i).reach(remote.address, own.host == peer.host)
+                              : Reach::kNone;
+      if (reach != Reach::kNone) {
+        paths.push_back({.id = own.worker < peer.worker ? ft::lane_id(i, j) : ft::lane_id(j, i),
+                         .local_rail = static_cast<uint8_t>(i),
+                         .remote_rail = static_cast<uint8_t>(j),
+                         .kind = local.kind,
+                         .reach = reach,
+                         .megabits = std::min(local.megabits, remote.megabits),
+                         .far = local.far != 0 || remote.far != 0,
+                         .local_domain = local.failure_domain,
+                         .remote_domain = remote.failure_domain});
+      }
+    }
+  }
+  return paths;
+}
+
+Connection::Connection(Peer& peer)
+    : peer_(peer),
+      worker_(peer.worker()),
+      failover_(possible_paths(worker_, peer.address()), leader(), worker_.context().settings,
+                *this, ft::RequestId(), Clock::now()) {
+  worker_.step_soon(*this);
+}
+
+bool Connection::leader() const { return worker_.address().worker < peer_.address().worker; }
+
+bool Connection::uses_tokens(const ft::Path& path) const {
+  return worker_.address().rails[path.local_rail].tokens != 0 &&
+         peer_.address().rails[path.remote_rail].tokens != 0;
+}
+
+template <typename Call>
+void Connection::drive(Time now, Call call) {
+  // The failover layer may destroy any lane. What is sent meanwhile joins the backlog.
+  peer_.set_lanes(nullptr, {});
+  if (failure_) {
+    failover_.fail(failure_->status, failure_->cause);
+  }
+  call();
+  deadline_ = failover_.step(now);
+  publish_lanes();
+  deadline_ = std::min(deadline_, keep_alive(now));
+  worker_.watch(*this);
+}
+
+void Connection::publish_lanes() {
+  bulk_.clear();
+  for (const ft::Route* route : failover_.bulk()) {
+    bulk_.push_back({route->slot().lane(), route->path().local_rail, route->path().remote_rail});
+  }
+  const ft::Route* ordered = failover_.ordered();
+  peer_.set_lanes(ordered != nullptr ? ordered->slot().lane() : nullptr, bulk_);
+}
+
+Time Connection::keep_alive(Time now) {
+  if (peer_.exchanges().empty() || peer_.gone()) {
+    next_keep_alive_ = kNever;
+  } else if (next_keep_alive_ == kNever) {
+    next_keep_alive_ = now + kKeepAlivePeriod;
+  } else if (now >= next_keep_alive_) {
+    next_keep_alive_ = now + kKeepAlivePeriod;
+    if (peer_.idle()) {
+      peer_.send(bytes_of(FrameType::kKeepAlive));
+      return now;
+    }
+  }
+  return next_keep_alive_;
+}
+
+void Connection::step(Time now) {
+  drive(now, [] {});
+}
+
+void Connection::on_message(ft::LaneId path, const ft::ControlMessage& message, Time now) {
+  drive(now, [&] { failover_.on_message(path, message, now); });
+}
+
+void Connection::on_refused(ft::LaneId path, Time now) {
+  drive(now, [&] { failover_.on_refused(path, now); });
+}
+
+void Connection::say_goodbye(Time now) {
+  drive(now, [&] { failover_.say_goodbye(now); });
+}
+
+void Connection::break_busy_lanes(const std::string& cause) {
+  const Time now = Clock::now();
+  drive(now, [&] {
+    for (const auto& route : failover_.routes()) {
+      if (route->healthy() && route->slot().lane()->progress().busy) {
+        failover_.break_lane(route->path().id, cause, now);
+      }
+    }
+  });
+}
+
+void Connection::break_ordered_lane(const std::string& cause) {
+  const Time now = Clock::now();
+  if (const ft::Route* route = failover_.ordered()) {
+    drive(now, [&] { failover_.break_lane(route->path().id, cause, now); });
+  }
+}
+
+uint64_t Connection::traffic() const {
+  const ft::Route* route = failover_.ordered();
+  return route != nullptr ? route->slot().lane()->progress().sent : 0;
+}
+
+void Connection::on_lane_event() {
+  deadline_ = {};
+  worker_.watch(*this);
+  if (failover_.lane_changed()) {
+    worker_.step_soon(*this);
+  }
+}
+
+void Connection::fail_later(ucs_status_t status, const std::string& cause) {
+  failure_ = {status, cause};
+  worker_.step_soon(*this);
+}
+
+void Connection::send_control(const ft::Path& path, const ft::ControlMessage& message) {
+  worker_.control().send(peer_.address(), path, message);
+}
+
+bool Connection::rail_is_up(const ft::Path& path) const {
+  return worker_.rail(path.local_rail).up();
+}
+
+std::unique_ptr<Lane> Connection::create_lane(const ft::Path& path, Generation generation) {
+  try {
+    return worker_.rail(path.local_rail)
+        .create_lane({.remote_rail = peer_.address().rails[path.remote_rail].address,
+                      .id = path.id,
+                      .generation = generation,
+                      .leader = leader(),
+                      .tokens = uses_tokens(path),
+                      .local_secret = worker_.address().secret,
+                      .remote_secret = peer_.address().secret},
+                     peer_);
+  } catch (const std::exception& error) {
+    if (!std::exchange(warned_of_creation_, true)) {
+      UCXFT_WARN("cannot make a lane to %s on %s: %s", peer_.address().name.c_str(),
+                 rail_name(path), error.what());
+    }
+    return nullptr;
+  }
+}
+
+ucs_status_t Connection::replay(const Operation& operation) {
+  if (operation.kind != Operation::Kind::kFrame) {
+    operation.completion->reissue();
+    return UCS_OK;
+  }
+  try {
+    purged_.push(operation.data);
+    return UCS_OK;
+  } catch (const std::bad_alloc&) {
+    return UCS_ERR_NO_MEMORY;
+  }
+}
+
+void Connection::on_purge_end() { peer_.replay_first(std::exchange(purged_, {})); }
+
+}  // namespace ucxft

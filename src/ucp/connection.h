@@ -1,0 +1,85 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/list.h"
+#include "ucp/frame_queue.h"
+#include "ucp/peer.h"
+#include "ucp_ft/failover.h"
+
+namespace ucxft {
+
+struct Watched;
+struct Urgent;
+
+// The pairs of our rails and the peer's that might reach each other.
+std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer);
+
+// Joins a peer to the failover layer: it gives that layer real rails and lanes, and gives the
+// peer the lanes that it chose.
+class Connection final : private ft::Delegate, public Link<Watched>, public Link<Urgent> {
+ public:
+  explicit Connection(Peer& peer);
+
+  void on_message(ft::LaneId path, const ft::ControlMessage& message, Time now);
+  void on_refused(ft::LaneId path, Time now);
+  void say_goodbye(Time now);
+  void step(Time now);
+
+  // Breaks the lanes now, so that none goes on using a buffer that the user wants back.
+  void break_busy_lanes(const std::string& cause);
+  void break_ordered_lane(const std::string& cause);
+
+  // These two are safe inside polling.
+  void on_lane_event();
+  void fail_later(ucs_status_t status, const std::string& cause);
+
+  [[nodiscard]] Time deadline() const { return deadline_; }
+  [[nodiscard]] bool idle() const { return failover_.idle(); }
+  [[nodiscard]] const ft::Failover& failover() const { return failover_; }
+
+  // How much the ordered lane has carried, in its own units.
+  [[nodiscard]] uint64_t traffic() const;
+
+  // Each lane and its state.
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  void send_control(const ft::Path& path, const ft::ControlMessage& message) override;
+  [[nodiscard]] bool rail_is_up(const ft::Path& path) const override;
+  std::unique_ptr<Lane> create_lane(const ft::Path& path, Generation generation) override;
+  ucs_status_t replay(const Operation& operation) override;
+  void on_purge_end() override;
+  void on_failover(const ft::FailoverReport& report) override;
+  void on_recovery(const ft::Path& path, const std::string& cause, Duration down) override;
+  void on_long_outage(Duration length) override;
+  void on_peer_gone(ucs_status_t status, const std::string& cause) override;
+
+  template <typename Call>
+  void drive(Time now, Call call);
+  void publish_lanes();
+  Time keep_alive(Time now);
+
+  [[nodiscard]] bool leader() const;
+  [[nodiscard]] bool uses_tokens(const ft::Path& path) const;
+  [[nodiscard]] const char* rail_name(const ft::Path& path) const;
+
+  struct Failure {
+    ucs_status_t status;
+    std::string cause;
+  };
+
+  Peer& peer_;
+  Worker& worker_;
+  Time deadline_;
+  Time next_keep_alive_ = kNever;
+  FrameQueue purged_;
+  std::optional<Failure> failure_;
+  std::vector<BulkLane> bulk_;
+  bool warned_of_creation_ = false;
+  ft::Failover failover_;
+};
+
+}  // namespace ucxft

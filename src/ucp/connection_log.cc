@@ -1,0 +1,55 @@
+#include "common/log.h"
+#include "ucp/connection.h"
+#include "ucp/worker.h"
+
+namespace ucxft {
+
+const char* Connection::rail_name(const ft::Path& path) const {
+  return worker_.context().devices[path.local_rail]->info().name.c_str();
+}
+
+std::string Connection::describe() const {
+  std::string text;
+  for (const auto& route : failover_.routes()) {
+    if (route->path().straight || !route->down()) {
+      const bool stalled = route->healthy() && route->stalled(Clock::now());
+      text += std::string(text.empty() ? "" : ", ") + rail_name(route->path()) + " " +
+              (stalled ? "stalled" : to_string(route->slot().state())) +
+              (rail_is_up(route->path()) ? "" : " (no carrier)");
+    }
+  }
+  return text;
+}
+
+void Connection::on_failover(const ft::FailoverReport& report) {
+  UCXFT_EVENT(
+      "failover: host=%s rail=%s peer=%s cause=\"%s\" mode=%s replayed=%zu "
+      "pause=%.1fms to=%s",
+      worker_.host_name().c_str(), rail_name(report.path), peer_.address().name.c_str(),
+      report.cause.c_str(), uses_tokens(report.path) ? "token" : "sw", report.replayed,
+      to_milliseconds(report.pause),
+      report.moved_to != nullptr ? rail_name(*report.moved_to) : "none");
+}
+
+void Connection::on_recovery(const ft::Path& path, const std::string& cause, Duration down) {
+  UCXFT_EVENT("recovery: host=%s rail=%s peer=%s cause=\"%s\" down=%.1fms",
+              worker_.host_name().c_str(), rail_name(path), peer_.address().name.c_str(),
+              cause.c_str(), to_milliseconds(down));
+}
+
+void Connection::on_long_outage(Duration length) {
+  UCXFT_EVENT("waiting: host=%s peer=%s for=%.0fs lanes=\"%s\"", worker_.host_name().c_str(),
+              peer_.address().name.c_str(), to_milliseconds(length) / 1000, describe().c_str());
+}
+
+void Connection::on_peer_gone(ucs_status_t status, const std::string& cause) {
+  const bool notable = status != UCS_OK || peer_.has_unfinished_work();
+  ucs_log(status != UCS_OK ? UCS_LOG_LEVEL_ERROR
+          : notable        ? UCS_LOG_LEVEL_DIAG
+                           : UCS_LOG_LEVEL_DEBUG,
+          "ucxft peer gone: host=%s peer=%s cause=\"%s\"", worker_.host_name().c_str(),
+          peer_.address().name.c_str(), cause.c_str());
+  peer_.on_gone(status);
+}
+
+}  // namespace ucxft

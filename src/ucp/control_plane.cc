@@ -1,0 +1,100 @@
+#include "ucp/control_plane.h"
+
+#include "common/error.h"
+#include "common/log.h"
+#include "ucp/connection.h"
+#include "ucp/worker.h"
+
+namespace ucxft {
+
+using Type = ft::ControlMessage::Type;
+
+void ControlPlane::send(const Address& peer, const ft::Path& path,
+                        const ft::ControlMessage& message) {
+  const Envelope envelope{
+      .path = path.id, .to = peer.worker, .from = worker_.address().worker, .secret = peer.secret};
+  std::array<std::byte, kMaxControlMessage> datagram;
+  std::byte* end = copy_bytes(copy_bytes(datagram.data(), bytes_of(envelope)), bytes_of(message));
+  if (message.type == Type::kPing) {
+    static_assert(sizeof(envelope) + sizeof(message) + kMaxPackedAddress <= kMaxControlMessage);
+    end = copy_bytes(end, worker_.address().pack());
+  }
+  worker_.rail(path.local_rail)
+      .send_control(peer.rails[path.remote_rail].address, {datagram.data(), end},
+                    message.type == Type::kPing || message.type == Type::kPong);
+}
+
+Bytes ControlPlane::on_control(Rail& /*rail*/, Bytes message) {
+  Bytes rest = message;
+  Envelope envelope;
+  if (!take(rest, envelope) || envelope.magic != kWireMagic || envelope.version != kWireVersion) {
+    return {};
+  }
+  if (envelope.returned != 0) {
+    on_refused(message);
+    return {};
+  }
+  if (envelope.to != worker_.address().worker) {
+    returned_ = envelope;
+    returned_.returned = 1;
+    return bytes_of(returned_);
+  }
+  ft::ControlMessage body;
+  if (envelope.secret == worker_.address().secret && take(rest, body)) {
+    if (Peer* peer = sender_of(envelope, body, rest)) {
+      arrivals_.push_back({peer, envelope.path, body});
+    }
+  }
+  return {};
+}
+
+Peer* ControlPlane::sender_of(const Envelope& envelope, const ft::ControlMessage& message,
+                              Bytes rest) {
+  if (envelope.from == worker_.address().worker) {
+    return nullptr;
+  }
+  Peer* known = worker_.find_peer(envelope.from);
+  if (known != nullptr || message.type != Type::kPing) {
+    return known;
+  }
+  try {
+    Address address = Address::unpack(rest);
+    return address.worker == envelope.from ? &worker_.peer_at(std::move(address)) : nullptr;
+  } catch (const Error& error) {
+    UCXFT_ERROR("a new peer is refused: %s", error.what());
+    return nullptr;
+  }
+}
+
+void ControlPlane::on_refused(Bytes message) {
+  Envelope envelope;
+  if (!take(message, envelope) || envelope.from != worker_.address().worker) {
+    return;
+  }
+  Peer* peer = worker_.find_peer(envelope.to);
+  if (peer != nullptr && peer->connection() != nullptr &&
+      peer->address().secret == envelope.secret) {
+    arrivals_.push_back({peer, envelope.path, std::nullopt});
+  }
+}
+
+void ControlPlane::on_rail_event(Rail& /*rail*/) {
+  worker_.for_each_peer([&](Peer& peer) {
+    if (peer.connection() != nullptr) {
+      worker_.step_soon(*peer.connection());
+    }
+  });
+}
+
+void ControlPlane::deliver(Time now) {
+  for (const Arrival& arrival : std::exchange(arrivals_, {})) {
+    arrival.peer->connect();
+    if (arrival.message) {
+      arrival.peer->connection()->on_message(arrival.path, *arrival.message, now);
+    } else {
+      arrival.peer->connection()->on_refused(arrival.path, now);
+    }
+  }
+}
+
+}  // namespace ucxft

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/list.h"
+#include "ucp/request.h"
+#include "ucp/wire.h"
+
+namespace ucxft {
+
+struct OfPeer;
+struct Runnable;
+struct Settling;
+
+// An operation that needs an answer from the peer, which names it by its id.
+// By itself it waits for one receipt, as a flush or a synchronous send does.
+class Exchange : public Link<OfPeer>, public Link<Runnable>, public Link<Settling> {
+ public:
+  Exchange(Peer& peer, Request& request) : peer_(peer), request_(&request) {}
+  virtual ~Exchange() = default;
+
+  [[nodiscard]] ExchangeId id() const { return id_; }
+  [[nodiscard]] Peer& peer() const { return peer_; }
+  [[nodiscard]] Request* request() const { return request_; }
+
+  // A lane is using the request's buffer.
+  [[nodiscard]] virtual bool in_flight() const { return false; }
+
+  virtual void on_receipt(ucs_status_t status) { end(status); }
+
+  // The user will not wait for it. Its request finishes now, but the peer may still answer.
+  virtual void abandon(ucs_status_t status);
+
+  // The peer is gone and its lanes are destroyed.
+  virtual void on_peer_gone(ucs_status_t status) { end(status); }
+
+  // Does what there is room for. True when it wants no more turns for now.
+  virtual bool run() { return true; }
+
+  // Follows up on something that happened where it could not act.
+  virtual void settle() {}
+
+ protected:
+  // Finishes the request and destroys this object.
+  void end(ucs_status_t status);
+
+  Peer& peer_;
+  Request* request_;  // null once abandoned
+
+ private:
+  friend class Exchanges;
+
+  ExchangeId id_ = 0;
+};
+
+// Owns a worker's exchanges. Ids come from the wire, so a stale or foreign one finds nothing.
+class Exchanges {
+ public:
+  template <typename T, typename... Arguments>
+  T& open(Arguments&&... arguments) {
+    auto exchange = std::make_unique<T>(std::forward<Arguments>(arguments)...);
+    T& result = *exchange;
+    add(std::move(exchange));
+    return result;
+  }
+
+  template <typename T = Exchange>
+  [[nodiscard]] T* find(const Peer& peer, ExchangeId id) const {
+    const auto index = static_cast<uint32_t>(id);
+    Exchange* found = index < slots_.size() ? slots_[index].get() : nullptr;
+    return found != nullptr && found->id_ == id && &found->peer_ == &peer ? dynamic_cast<T*>(found)
+                                                                          : nullptr;
+  }
+
+  void close(Exchange& exchange);
+
+  void settle_later(Exchange& exchange) { settling_.push_back(exchange); }
+  [[nodiscard]] bool unsettled() const { return !settling_.empty(); }
+  void settle();
+
+ private:
+  void add(std::unique_ptr<Exchange> exchange);
+
+  List<Exchange, Settling> settling_;
+  std::vector<std::unique_ptr<Exchange>> slots_;
+  std::vector<uint32_t> free_slots_;
+  uint32_t serial_ = 0;
+};
+
+}  // namespace ucxft

@@ -1,0 +1,169 @@
+// Sending to a peer. peer_receive.cc has the other direction.
+
+#include "ucp/peer.h"
+
+#include <algorithm>
+
+#include "ucp/connection.h"
+#include "ucp/self_channel.h"
+#include "ucp/worker.h"
+
+namespace ucxft {
+namespace {
+
+// Until a lane says better.
+constexpr size_t kFirstEagerLimit = size_t{32} << 10;
+
+size_t rendezvous_threshold(const Worker& worker, size_t eager_limit) {
+  return std::min(worker.context().settings.rndv_threshold.value_or(eager_limit + 1), kMaxEager);
+}
+
+unsigned run_in_turn(List<Exchange, Runnable>& queue) {
+  unsigned finished = 0;
+  // An exchange may destroy itself in its last turn.
+  while (Exchange* exchange = queue.pop_front()) {
+    if (!exchange->run()) {
+      queue.push_front(*exchange);
+      break;
+    }
+    ++finished;
+  }
+  return finished;
+}
+
+}  // namespace
+
+Peer::Peer(Worker& worker, Address address)
+    : worker_(worker),
+      rendezvous_from_(rendezvous_threshold(worker, kFirstEagerLimit)),
+      address_(std::move(address)) {}
+
+Peer::~Peer() = default;
+
+bool Peer::is_self() const { return address_.worker == worker_.address().worker; }
+
+void Peer::connect() {
+  if (loop_ || connection_) {
+    return;
+  }
+  if (is_self()) {
+    loop_ = std::make_unique<SelfChannel>(*this);
+    set_lanes(loop_.get(), {});
+  } else {
+    connection_ = std::make_unique<Connection>(*this);
+  }
+}
+
+void Peer::wants_pump() {
+  connect();
+  worker_.pump_later(*this);
+}
+
+void Peer::queue(Bytes header, Bytes payload) {
+  if (!gone_) {
+    backlog_.push(header, payload);
+    wants_pump();
+  }
+}
+
+void Peer::send_receipt(ExchangeId exchange, ucs_status_t status) {
+  send(bytes_of(ExchangeHeader{FrameType::kReceipt, exchange, status}));
+}
+
+void Peer::submit(Request& request) {
+  if (ready()) {
+    request.start(request, *this);
+  } else {
+    waiting_.push_back(request);
+    wants_pump();
+  }
+}
+
+void Peer::schedule_bulk(Exchange& exchange) {
+  bulk_queue_.push_back(exchange);
+  wants_pump();
+}
+
+void Peer::schedule_stream(Exchange& exchange) {
+  streams_.push_back(exchange);
+  wants_pump();
+}
+
+unsigned Peer::drain_backlog() {
+  unsigned sent = 0;
+  for (; !backlog_.empty() && ordered_ != nullptr && ordered_->send(backlog_.front(), {}, true);
+       ++sent) {
+    backlog_.pop();
+  }
+  return sent;
+}
+
+unsigned Peer::pump(bool by_owner) {
+  unsigned moved = drain_backlog();
+  // Starting a request may pack a datatype, which is the user's code.
+  for (; !waiting_.empty() && backlog_.empty() && ordered_ != nullptr &&
+         (by_owner || waiting_.front()->buffer.contiguous());
+       ++moved) {
+    Request& request = *waiting_.pop_front();
+    request.start(request, *this);
+  }
+  moved += run_in_turn(bulk_queue_);
+  if (by_owner) {
+    moved += run_in_turn(streams_);
+  }
+  if (backlog_.empty() && waiting_.empty() && bulk_queue_.empty() && streams_.empty()) {
+    List<Peer, Sending>::remove(*this);
+  }
+  return moved;
+}
+
+bool Peer::idle() const {
+  return gone_ || (backlog_.empty() && waiting_.empty() && (!connection_ || connection_->idle()));
+}
+
+bool Peer::has_unfinished_work() const {
+  return !backlog_.empty() || !waiting_.empty() || !exchanges_.empty();
+}
+
+void Peer::set_lanes(Channel* ordered, std::span<const BulkLane> bulk) {
+  ordered_ = ordered;
+  bulk_.assign(bulk.begin(), bulk.end());
+  if (ordered != nullptr) {
+    rendezvous_from_ = rendezvous_threshold(worker_, ordered->traits().eager_limit);
+  }
+}
+
+void Peer::replay_first(FrameQueue frames) {
+  backlog_.prepend(std::move(frames));
+  wants_pump();
+}
+
+void Peer::cancel(std::optional<uint64_t> endpoint, ucs_status_t status) {
+  const auto chosen = [&](const Request* request) {
+    return request != nullptr && request->endpoint == endpoint.value_or(request->endpoint);
+  };
+  waiting_.for_each([&](Request& request) {
+    if (chosen(&request)) {
+      request.unlink();
+      worker_.requests().finish(request, status);
+    }
+  });
+  bool lanes_hold_buffers = false;
+  exchanges_.for_each([&](Exchange& exchange) {
+    if (chosen(exchange.request())) {
+      lanes_hold_buffers = lanes_hold_buffers || exchange.in_flight();
+      exchange.abandon(status);
+    }
+  });
+  if (lanes_hold_buffers && connection_) {
+    connection_->break_busy_lanes("a transfer was cancelled");
+  }
+}
+
+void Peer::on_gone(ucs_status_t status) {
+  gone_ = status;
+  backlog_ = {};
+  worker_.catch_up_later(*this);
+}
+
+}  // namespace ucxft

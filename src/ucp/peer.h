@@ -1,0 +1,155 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <unordered_set>
+#include <vector>
+
+#include "common/lane.h"
+#include "common/list.h"
+#include "ucp/address.h"
+#include "ucp/exchange.h"
+#include "ucp/frame_queue.h"
+#include "ucp/request.h"
+#include "ucp/tag/assembly.h"
+
+namespace ucxft {
+
+class Connection;
+struct Endpoint;
+struct Sending;
+struct ForOwner;
+struct Throttled;
+
+struct BulkLane {
+  Channel* channel;
+  uint8_t local_rail;
+  uint8_t remote_rail;
+};
+
+// Another worker, or this one, as the protocols see it: one ordered stream of frames each way,
+// and lanes for bulk data. It outlives its endpoints, and has no lanes until it is used.
+class Peer final : public LaneOwner,
+                   public Link<Sending>,
+                   public Link<ForOwner>,
+                   public Link<Throttled> {
+ public:
+  Peer(Worker& worker, Address address);
+  ~Peer();
+
+  [[nodiscard]] Worker& worker() const { return worker_; }
+  [[nodiscard]] const Address& address() const { return address_; }
+  [[nodiscard]] bool is_self() const;
+
+  // Null for this worker itself, and until the first use.
+  [[nodiscard]] Connection* connection() const { return connection_.get(); }
+  void connect();
+
+  // --- Sending (peer.cc)
+
+  // Whether a new operation may start now, without overtaking one that waits.
+  [[nodiscard]] bool ready() const { return waiting_.empty() && has_room(); }
+  [[nodiscard]] bool has_room() const { return backlog_.bytes() < kBacklogLimit && !gone_; }
+
+  // Never refuses: what the lane cannot take is copied.
+  void send(Bytes header, Bytes payload = {}, bool more = false) {
+    if (!backlog_.empty() || ordered_ == nullptr || !ordered_->send(header, payload, more))
+        [[unlikely]] {
+      queue(header, payload);
+    }
+  }
+  void send_receipt(ExchangeId exchange, ucs_status_t status);
+
+  // Calls the request's `start`, now or when its turn comes.
+  void submit(Request& request);
+
+  // The exchange gets turns until it wants none. Only the owner's thread gives them to a stream.
+  void schedule_bulk(Exchange& exchange);
+  void schedule_stream(Exchange& exchange);
+
+  // Moves whatever waits. Returns how much moved.
+  unsigned pump(bool by_owner);
+
+  // A message of this length or more goes by rendezvous.
+  [[nodiscard]] size_t rendezvous_from() const { return throttled_ ? 0 : rendezvous_from_; }
+
+  // The lanes for bulk data, in an order that rotates with each use.
+  [[nodiscard]] std::span<const BulkLane> bulk_lanes() const { return bulk_; }
+  const BulkLane& next_bulk_lane() { return bulk_[next_bulk_++ % bulk_.size()]; }
+
+  // Everything that was sent has been acknowledged.
+  [[nodiscard]] bool idle() const;
+
+  // Finishes one endpoint's unfinished operations, or all, without waiting for the peer.
+  void cancel(std::optional<uint64_t> endpoint, ucs_status_t status);
+
+  // --- For the connection
+
+  void set_lanes(Channel* ordered, std::span<const BulkLane> bulk);
+  void replay_first(FrameQueue frames);
+
+  // UCS_OK if it left in good order. Its lanes are destroyed already.
+  void on_gone(ucs_status_t status);
+  [[nodiscard]] const std::optional<ucs_status_t>& gone() const { return gone_; }
+
+  // What operations other than a flush get once it is gone.
+  [[nodiscard]] ucs_status_t failure() const {
+    return gone_ == UCS_OK ? UCS_ERR_CONNECTION_RESET : gone_.value_or(UCS_OK);
+  }
+  [[nodiscard]] bool has_unfinished_work() const;
+
+  // --- Receiving (peer_receive.cc)
+
+  void on_frame(Bytes frame) override;
+  std::byte* bulk_target(const BulkHeader& header) override;
+  void on_bulk_placed(const BulkHeader& header) override;
+  void on_lane_event() override;
+
+  // Keeps a frame until the owner's next progress.
+  void defer(Bytes header, Bytes payload = {});
+  [[nodiscard]] size_t deferred_bytes() const { return inbox_.bytes(); }
+
+  // Handles what needed the owner's thread: deferred frames, then the peer's end.
+  unsigned catch_up();
+
+  // --- The protocols' state for this peer
+
+  List<Exchange, OfPeer>& exchanges() { return exchanges_; }
+  List<Endpoint>& endpoints() { return endpoints_; }
+  tag::Assembly assembly;
+  std::unordered_set<ExchangeId> withdrawn_offers;
+
+ private:
+  static constexpr size_t kBacklogLimit = size_t{64} << 10;
+
+  void queue(Bytes header, Bytes payload);
+  void wants_pump();
+  unsigned drain_backlog();
+  void dispatch(Bytes frame);
+  void handle(FrameType type, Bytes frame);
+  void reject(ucs_status_t status, const char* why);
+  void report_gone();
+
+  Worker& worker_;
+  Channel* ordered_ = nullptr;
+  FrameQueue backlog_;
+  List<Request> waiting_;
+  size_t rendezvous_from_;
+  bool throttled_ = false;
+  bool rejected_ = false;  // it broke the protocol, so nothing more from it is believed
+  std::optional<ucs_status_t> gone_;
+  FrameQueue inbox_;
+
+  std::vector<BulkLane> bulk_;
+  size_t next_bulk_ = 0;
+  List<Exchange, Runnable> bulk_queue_;
+  List<Exchange, Runnable> streams_;
+  List<Exchange, OfPeer> exchanges_;
+  List<Endpoint> endpoints_;
+
+  Address address_;
+  std::unique_ptr<Channel> loop_;
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace ucxft

@@ -1,0 +1,148 @@
+#include "common/log.h"
+#include "ucp/connection.h"
+#include "ucp/endpoint.h"
+#include "ucp/peer.h"
+#include "ucp/rndv/incoming.h"
+#include "ucp/rndv/outgoing.h"
+#include "ucp/worker.h"
+
+namespace ucxft {
+namespace {
+
+ucs_status_t checked_status(int8_t status) {
+  if (status > UCS_OK || status <= UCS_ERR_LAST) {
+    throw MalformedFrame("a status is out of range");
+  }
+  return static_cast<ucs_status_t>(status);
+}
+
+}  // namespace
+
+void Peer::on_frame(Bytes frame) {
+  if (needs_owner(static_cast<FrameType>(frame[0])) &&
+      (!worker_.driven_by_owner() || !inbox_.empty())) [[unlikely]] {
+    defer(frame);
+  } else {
+    dispatch(frame);
+  }
+}
+
+void Peer::defer(Bytes header, Bytes payload) {
+  const size_t before = inbox_.bytes();
+  inbox_.push(header, payload);
+  worker_.catch_up_later(*this);
+  worker_.budget().charge(*this, inbox_.bytes() - before);
+}
+
+void Peer::dispatch(Bytes frame) {
+  try {
+    if (!rejected_) [[likely]] {
+      handle(static_cast<FrameType>(frame[0]), frame);
+    }
+  } catch (const MalformedFrame& error) {
+    reject(UCS_ERR_IO_ERROR, error.what());
+  } catch (const std::bad_alloc&) {
+    reject(UCS_ERR_NO_MEMORY, "there is no memory for its message");
+  }
+}
+
+void Peer::reject(ucs_status_t status, const char* why) {
+  UCXFT_ERROR("cannot take a frame from %s: %s", address_.name.c_str(), why);
+  rejected_ = true;
+  if (connection_) {
+    connection_->fail_later(status, why);
+  } else {
+    on_gone(status);
+  }
+}
+
+void Peer::handle(FrameType type, Bytes frame) {
+  switch (type) {
+    case FrameType::kTag:
+      return worker_.tags().on_whole(*this, frame);
+    case FrameType::kTagFirst:
+      return worker_.tags().on_first(*this, frame);
+    case FrameType::kMore:
+      return worker_.tags().on_more(*this, frame.subspan(sizeof(type)));
+    case FrameType::kTagOffer:
+      return worker_.tags().on_offer(*this, frame);
+    case FrameType::kPush:
+    case FrameType::kStream:
+      return rndv::Outgoing::on_range(*this, take_header<RangeHeader>(frame));
+    case FrameType::kFragment:
+      return rndv::Incoming::on_fragment(*this, frame);
+    case FrameType::kWithdraw: {
+      const auto header = take_header<ExchangeHeader>(frame);
+      return rndv::Incoming::on_withdraw(*this, header.exchange);
+    }
+    case FrameType::kFlush:
+      return send_receipt(take_header<ExchangeHeader>(frame).exchange, UCS_OK);
+    case FrameType::kReceipt: {
+      const auto header = take_header<ExchangeHeader>(frame);
+      if (Exchange* exchange = worker_.exchanges().find(*this, header.exchange)) {
+        return exchange->on_receipt(checked_status(header.status));
+      }
+      throw MalformedFrame("a receipt names nothing that awaits one");
+    }
+    case FrameType::kThrottle:
+    case FrameType::kResume:
+      throttled_ = type == FrameType::kThrottle;
+      return;
+    case FrameType::kKeepAlive:
+      return;
+  }
+  throw MalformedFrame("a frame has an unknown type");
+}
+
+std::byte* Peer::bulk_target(const BulkHeader& header) {
+  auto* transfer = worker_.exchanges().find<rndv::Incoming>(*this, header.transfer);
+  if (transfer == nullptr || rejected_) {
+    return nullptr;
+  }
+  if (!transfer->expects(header)) {
+    reject(UCS_ERR_IO_ERROR, "bulk data lies outside its message");
+    return nullptr;
+  }
+  return transfer->target(header);
+}
+
+void Peer::on_bulk_placed(const BulkHeader& header) {
+  if (bulk_target(header) != nullptr) {
+    worker_.exchanges().find<rndv::Incoming>(*this, header.transfer)->on_placed(header.length);
+  }
+}
+
+void Peer::on_lane_event() { connection_->on_lane_event(); }
+
+unsigned Peer::catch_up() {
+  // Handling a frame may add to the inbox, when the peer is this worker.
+  FrameQueue frames = std::exchange(inbox_, {});
+  worker_.budget().refund(frames.bytes());
+  unsigned handled = 0;
+  for (; !frames.empty(); frames.pop(), ++handled) {
+    dispatch(frames.front());
+  }
+  if (gone_) {
+    report_gone();
+    ++handled;
+  }
+  return handled;
+}
+
+void Peer::report_gone() {
+  worker_.tags().on_peer_gone(*this);
+  // A flush has nothing left to wait for when the peer has left in good order.
+  while (Request* request = waiting_.pop_front()) {
+    worker_.requests().finish(*request, request->is_flush ? *gone_ : failure());
+  }
+  exchanges_.for_each([&](Exchange& exchange) {
+    const Request* request = exchange.request();
+    exchange.on_peer_gone(request != nullptr && request->is_flush ? *gone_ : failure());
+  });
+  // A handler may close any endpoint.
+  while (Endpoint* endpoint = endpoints_.pop_front()) {
+    endpoint->report_failure(failure());
+  }
+}
+
+}  // namespace ucxft

@@ -1,0 +1,77 @@
+#include "ucp/request.h"
+
+namespace ucxft {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+
+}  // namespace
+
+Requests::Requests(Worker& worker, const RequestLayout& layout)
+    : worker_(worker),
+      layout_(layout),
+      stride_((sizeof(Request) + layout.size + kCacheLine - 1) / kCacheLine * kCacheLine) {}
+
+Requests::~Requests() {
+  for (const auto& block : blocks_) {
+    for (size_t i = 0; i < kPerBlock && layout_.cleanup != nullptr; ++i) {
+      layout_.cleanup(&block[i * stride_ + sizeof(Request)]);
+    }
+  }
+}
+
+// The user's area is initialised once, and keeps its contents from one use to the next.
+void Requests::grow() {
+  blocks_.push_back(std::make_unique<std::byte[]>(kPerBlock * stride_));
+  for (size_t i = 0; i < kPerBlock; ++i) {
+    auto* request = new (&blocks_.back()[i * stride_]) Request(worker_);
+    if (layout_.init != nullptr) {
+      layout_.init(request->handle());
+    }
+    recycle(*request);
+  }
+}
+
+void Requests::recycle(Request& request) {
+  // MPICH releases some requests twice.
+  if (!request.free && !request.in_users_memory) {
+    request.free = true;
+    free_.push_front(request);
+  }
+}
+
+unsigned Requests::complete_finished() {
+  // What the callbacks finish waits for the next call, so that this one ends.
+  List<Request> batch;
+  batch.splice(finished_);
+  unsigned count = 0;
+  for (; !batch.empty(); ++count) {
+    complete(*batch.pop_front());
+  }
+  return count;
+}
+
+void Requests::complete(Request& request) {
+  request.buffer.finish();
+  // Once the status is out, the user may reuse the request: from the callback, or at once.
+  const bool released = request.released;
+  const ucs_status_t result = request.result;
+  const auto invoke = request.callback.invoke;
+  request.status.store(result, std::memory_order_release);
+  if (invoke != nullptr) {
+    invoke(request, result);
+  }
+  if (released) {
+    recycle(request);
+  }
+}
+
+void Requests::release(Request& request) {
+  if (request.status.load(std::memory_order_relaxed) == UCS_INPROGRESS) {
+    request.released = true;
+  } else if (!request.released) {
+    recycle(request);
+  }
+}
+
+}  // namespace ucxft

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <ucp/api/ucp.h>
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "common/list.h"
+#include "ucp/buffer.h"
+#include "ucp/context.h"
+
+namespace ucxft {
+
+class Peer;
+class Worker;
+
+// Our part of a request. The user's area follows it, and the user's pointer is to that area.
+// It is in at most one list: posted, waiting to be sent, finished or free.
+struct Request : Link<> {
+  // A caller's function has one of several types, so it is kept beside code that knows which.
+  struct Callback {
+    void (*invoke)(Request& request, ucs_status_t status) = nullptr;
+    void (*function)() = nullptr;
+    void* user_data = nullptr;
+  };
+
+  explicit Request(Worker& owner) : worker(&owner) {}
+
+  static Request& from(void* handle) { return static_cast<Request*>(handle)[-1]; }
+  void* handle() { return this + 1; }
+
+  // Keeps the first error.
+  void note(ucs_status_t status) { result = result == UCS_OK ? status : result; }
+
+  Worker* worker;
+  std::atomic<ucs_status_t> status = UCS_INPROGRESS;  // what the user sees, from any thread
+  ucs_status_t result = UCS_OK;                       // what it is going to be
+  bool in_users_memory = false;
+  bool released = false;
+  bool free = false;
+  bool posted = false;  // an unmatched receive
+  bool synchronous = false;
+  bool is_flush = false;
+  Callback callback;
+  Buffer buffer;
+
+  // For a send that waits its turn.
+  void (*start)(Request& request, Peer& peer) = nullptr;
+  uint64_t endpoint = 0;
+
+  ucp_tag_t tag = 0;
+  ucp_tag_t tag_mask = 0;
+  uint64_t count = 0;  // a receive's place in posting order, or the parts that a flush awaits
+  ucp_tag_recv_info_t info{};
+};
+
+static_assert(sizeof(Request) % alignof(std::max_align_t) == 0, "the user's area must be aligned");
+
+// A worker's requests. Protocols finish them from anywhere, even on the keeper's thread; their
+// callbacks run later, on the owner's, where nothing of ours is in the middle of anything.
+class Requests {
+ public:
+  Requests(Worker& worker, const RequestLayout& layout);
+  ~Requests();
+
+  // Null `users_request` takes one from the pool.
+  Request& make(void* users_request = nullptr) {
+    if (users_request != nullptr) {
+      auto* request = new (&Request::from(users_request)) Request(worker_);
+      request->in_users_memory = true;
+      return *request;
+    }
+    if (free_.empty()) [[unlikely]] {
+      grow();
+    }
+    return *new (free_.pop_front()) Request(worker_);
+  }
+
+  void finish(Request& request, ucs_status_t status) {
+    request.note(status);
+    finished_.push_back(request);
+  }
+
+  [[nodiscard]] bool has_finished() const { return !finished_.empty(); }
+  unsigned complete_finished();
+
+  // Publishes the status and runs the callback. Only on the owner's thread.
+  void complete(Request& request);
+
+  // The user is done with it. It is reused once it has completed too.
+  void release(Request& request);
+
+ private:
+  static constexpr size_t kPerBlock = 64;
+
+  void grow();
+  void recycle(Request& request);
+
+  Worker& worker_;
+  RequestLayout layout_;
+  size_t stride_;
+  std::vector<std::unique_ptr<std::byte[]>> blocks_;
+  List<Request> free_;
+  List<Request> finished_;
+};
+
+}  // namespace ucxft

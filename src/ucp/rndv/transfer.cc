@@ -1,0 +1,86 @@
+#include "ucp/rndv/transfer.h"
+
+#include <algorithm>
+
+#include "ucp/worker.h"
+
+namespace ucxft::rndv {
+namespace {
+
+// Splitting anything smaller between lanes costs more than it saves.
+constexpr size_t kLeastStripe = size_t{128} << 10;
+
+}  // namespace
+
+Transfer::Transfer(Peer& peer, Request& request, uint64_t length, bool writable)
+    : Exchange(peer, request), data_(request.buffer.data()), length_(length), writable_(writable) {}
+
+void Transfer::add_range(Range range) {
+  if (!outcome_ && request_ != nullptr) {
+    ranges_.push_back(range);
+    peer_.schedule_bulk(*this);
+  }
+}
+
+bool Transfer::post_ranges() {
+  for (size_t refusals = 0; !ranges_.empty() && refusals < peer_.bulk_lanes().size();) {
+    refusals = post_chunk(peer_.next_bulk_lane()) ? 0 : refusals + 1;
+  }
+  return ranges_.empty();
+}
+
+bool Transfer::post_chunk(const BulkLane& lane) {
+  const size_t lanes = peer_.bulk_lanes().size();
+  const size_t stripe = std::max<size_t>(kLeastStripe, (length_ + lanes - 1) / lanes);
+  Range& waiting = ranges_.front();
+  const Range range{waiting.offset, std::min({waiting.length, stripe, chunk_limit(lane)})};
+  if (range.length == 0) {
+    return false;
+  }
+  const auto chunk = chunks_.emplace(chunks_.end(), *this, range);
+  chunk->position = chunk;
+  if (!post(lane, range, *chunk)) {
+    chunks_.erase(chunk);
+    return false;
+  }
+  waiting = {range.offset + range.length, waiting.length - range.length};
+  if (waiting.length == 0) {
+    ranges_.pop_front();
+  }
+  return true;
+}
+
+const Registration* Transfer::registration(uint8_t rail) {
+  auto& slot = registrations_[rail];
+  if (!slot) {
+    slot = peer_.worker().context().devices[rail]->register_memory({data_, length_}, writable_);
+  }
+  return slot->get();
+}
+
+void Transfer::conclude(ucs_status_t status) {
+  outcome_ = outcome_.value_or(status);
+  ranges_.clear();
+}
+
+void Transfer::Chunk::complete(ucs_status_t status) {
+  // A cancelled chunk's lane went with its peer, whose end decides the outcome.
+  if (status == UCS_OK) {
+    transfer_.on_chunk_done(range_);
+  } else if (status != UCS_ERR_CANCELED) {
+    transfer_.conclude(status);
+  }
+  retire();
+}
+
+void Transfer::Chunk::reissue() {
+  transfer_.add_range(range_);
+  retire();
+}
+
+void Transfer::Chunk::retire() {
+  transfer_.peer_.worker().exchanges().settle_later(transfer_);
+  transfer_.chunks_.erase(position);
+}
+
+}  // namespace ucxft::rndv

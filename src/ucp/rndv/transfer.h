@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "common/lane.h"
+#include "ucp/address.h"
+#include "ucp/exchange.h"
+#include "ucp/peer.h"
+
+namespace ucxft::rndv {
+
+// What both ends of a rendezvous share: ranges of a contiguous buffer that wait for a lane, and
+// chunks of them that are in flight. A purge puts a chunk back among the ranges.
+class Transfer : public Exchange {
+ public:
+  [[nodiscard]] bool in_flight() const override { return !chunks_.empty(); }
+
+ protected:
+  struct Range {
+    uint64_t offset;
+    uint64_t length;
+  };
+
+  Transfer(Peer& peer, Request& request, uint64_t length, bool writable);
+
+  // Posts a chunk if the lane has room for it.
+  virtual bool post(const BulkLane& lane, Range range, Completion& done) = 0;
+
+  // The most that `lane` takes at once; 0 if it cannot carry this transfer.
+  virtual size_t chunk_limit(const BulkLane& lane) = 0;
+  virtual void on_chunk_done(Range /*range*/) {}
+
+  void add_range(Range range);
+
+  // Spreads the ranges over the lanes that have room. True when none is left.
+  bool post_ranges();
+
+  // The buffer on one of our rails, registered at the first use. Null if it cannot be.
+  const Registration* registration(uint8_t rail);
+
+  // Notes how the transfer ends, unless that is known already, and drops the waiting ranges.
+  void conclude(ucs_status_t status);
+
+  std::byte* const data_;
+  const uint64_t length_;
+  std::list<Range> ranges_;
+  std::optional<ucs_status_t> outcome_;
+
+ private:
+  class Chunk final : public Completion {
+   public:
+    Chunk(Transfer& transfer, Range range) : transfer_(transfer), range_(range) {}
+
+    void complete(ucs_status_t status) override;
+    void reissue() override;
+
+    std::list<Chunk>::iterator position;
+
+   private:
+    void retire();
+
+    Transfer& transfer_;
+    Range range_;
+  };
+
+  bool post_chunk(const BulkLane& lane);
+
+  const bool writable_;
+  std::list<Chunk> chunks_;
+  std::array<std::optional<std::unique_ptr<Registration>>, kMaxRails> registrations_;
+};
+
+}  // namespace ucxft::rndv

@@ -1,0 +1,141 @@
+// The only file of this layer that names the concrete transports.
+
+#include "ucp/transports.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <set>
+#include <string_view>
+
+#include "common/error.h"
+#include "common/log.h"
+#include "ucp/address.h"
+#include "uct_mlx5/device.h"
+#include "uct_tcp/device.h"
+
+namespace ucxft {
+namespace {
+
+using Devices = std::vector<std::unique_ptr<Device>>;
+using Names = std::initializer_list<std::string_view>;
+
+// Each of our transports, by UCX's name and aliases.
+const Names kMlx5 = {"rc_mlx5", "\\rc_mlx5", "rc_x", "rc", "ib"};
+const Names kTcp = {"tcp", "\\tcp"};
+const Names kSelf = {"self", "\\self"};
+const Names kSharedMemory = {"sm", "shm", "mm", "posix", "sysv"};
+
+// A site's UCX_TLS often lists these beside a transport that we have.
+const Names kOnlyInUcx = {
+    "ud",       "ud_v",    "ud_x",      "ud_verbs", "ud_mlx5",  "rc_v", "rc_verbs",  "dc",
+    "dc_x",     "dc_mlx5", "cma",       "knem",     "xpmem",    "cuda", "cuda_copy", "cuda_ipc",
+    "gdr_copy", "rocm",    "rocm_copy", "rocm_ipc", "rocm_gdr", "ze",   "ze_copy",   "ze_ipc",
+    "srd",      "gga",     "gga_mlx5",  "rc_gda",   "ugni",     "gaudi"};
+
+// RDMA ports leave some rails to TCP, so that a whole fabric may fail.
+constexpr size_t kMostRdmaRails = 12;
+
+bool is_among(const std::string& name, Names names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool allows(const NameList& tls, Names names) {
+  return tls.allows(
+      std::ranges::any_of(tls.names, [&](const auto& name) { return is_among(name, names); }));
+}
+
+std::string join(const auto& names) {
+  std::string text;
+  for (const std::string& name : names) {
+    text += (text.empty() ? "" : ", ") + name;
+  }
+  return text.empty() ? "none" : text;
+}
+
+void check_transport_names(const NameList& tls) {
+  for (const std::string& entry : tls.names) {
+    const std::string name = entry.substr(0, entry.find(":aux")).substr(entry.starts_with('\\'));
+    if (std::ranges::none_of(std::array{kMlx5, kTcp, kSelf, kSharedMemory, kOnlyInUcx},
+                             [&](Names names) { return is_among(name, names); })) {
+      throw Error(UCS_ERR_INVALID_PARAM, "UCX_TLS names an unknown transport, '" + entry +
+                                             "'; ucxft has rc_mlx5, tcp, sm and self");
+    }
+  }
+}
+
+// Applies UCX_NET_DEVICES, and remembers what it saw so as to name what is missing.
+class DeviceChoice {
+ public:
+  explicit DeviceChoice(NameList wanted) : wanted_(std::move(wanted)) {}
+
+  bool selects(const std::string& device) {
+    seen_.insert(device);
+    const std::string card = device.substr(0, device.find(':'));
+    const size_t listed = std::erase(missing_, device) + std::erase(missing_, card) +
+                          std::ranges::count(wanted_.names, card);
+    return wanted_.allows(listed > 0);
+  }
+
+  // One list often serves hosts that differ, so as in UCX a missing device is an error only if
+  // none is left.
+  void report_missing() const {
+    if (wanted_.mode != UCS_CONFIG_ALLOW_LIST_ALLOW || missing_.empty()) {
+      return;
+    }
+    const std::string cause =
+        "UCX_NET_DEVICES names devices that are not available: " + join(missing_) +
+        ". With this UCX_TLS there are: " + join(seen_);
+    if (missing_.size() == wanted_.names.size()) {
+      throw Error(UCS_ERR_NO_DEVICE, cause);
+    }
+    UCXFT_WARN("%s", cause.c_str());
+  }
+
+ private:
+  NameList wanted_;
+  std::vector<std::string> missing_ = wanted_.names;
+  std::set<std::string> seen_;
+};
+
+void add_best(Devices& devices, Devices found, size_t most) {
+  std::ranges::stable_sort(found, std::greater{}, [](const auto& device) {
+    return std::pair(device->info().megabits, !device->info().placement.far);
+  });
+  for (auto& device : found) {
+    if (devices.size() < most) {
+      devices.push_back(std::move(device));
+    } else {
+      UCXFT_WARN("%s is not used: a worker has at most %zu rails. Choose with UCX_NET_DEVICES",
+                 device->info().name.c_str(), most);
+    }
+  }
+}
+
+}  // namespace
+
+Devices open_selected_devices(const Config& config) {
+  const NameList tls = config.transports();
+  check_transport_names(tls);
+  DeviceChoice choice(config.net_devices());
+  const auto selects = [&](const std::string& name) { return choice.selects(name); };
+
+  Devices devices;
+  if (allows(tls, kMlx5)) {
+    add_best(devices, mlx5::open_devices(config.settings(), selects), kMostRdmaRails);
+  }
+  // Loopback stands in for shared memory.
+  const auto selects_interface = [&](const std::string& name) {
+    return (allows(tls, kTcp) && selects(name)) || (name == "lo" && allows(tls, kSharedMemory));
+  };
+  add_best(devices, tcp::open_devices(selects_interface), kMaxRails);
+
+  if (allows(tls, kMlx5) || allows(tls, kTcp)) {
+    choice.report_missing();
+  }
+  if (devices.empty() && !allows(tls, kSelf)) {
+    throw Error(UCS_ERR_NO_DEVICE, "UCX_TLS and UCX_NET_DEVICES select no usable device");
+  }
+  return devices;
+}
+
+}  // namespace ucxft

@@ -1,0 +1,80 @@
+#include "ucp/worker.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/random.h"
+#include "ucp/connection.h"
+#include "ucp/drill.h"
+#include "ucp/keeper.h"
+
+namespace ucxft {
+namespace {
+
+std::string short_host_name() {
+  utsname system{};
+  uname(&system);
+  const std::string name = system.nodename;
+  return name.substr(0, name.find('.'));
+}
+
+}  // namespace
+
+Worker::Worker(const Context& context, ucs_thread_mode_t thread_mode, std::string name)
+    : handover_(thread_mode == UCS_THREAD_MODE_MULTI),
+      drills_(drill::count()),
+      context_(context),
+      thread_mode_(thread_mode),
+      name_(std::move(name)),
+      host_name_(short_host_name()),
+      address_{random_u64(), random_u64(), network_host_id(),
+               host_name_ + ":" + std::to_string(getpid())},
+      requests_(*this, context.request_layout),
+      control_(*this),
+      budget_(context.settings.max_unexpected),
+      tags_(*this) {
+  for (const auto& device : context.devices) {
+    rails_.push_back(device->open_rail(control_, poller_));
+    const DeviceInfo& info = device->info();
+    address_.rails.push_back({info.kind, info.tokens, info.placement.far, info.megabits,
+                              info.placement.failure_domain, rails_.back()->address()});
+  }
+  Keeper::instance().add(*this);
+}
+
+Worker::~Worker() {
+  Keeper::instance().remove(*this);
+  leave();
+}
+
+Peer* Worker::find_peer(uint64_t worker) const {
+  const auto found = peers_.find(worker);
+  return found != peers_.end() ? found->second.get() : nullptr;
+}
+
+Peer& Worker::peer_at(Address address) {
+  const uint64_t id = address.worker;
+  if (Peer* known = find_peer(id)) {
+    return *known;
+  }
+  if (id != address_.worker && possible_paths(*this, address).empty()) {
+    throw Error(UCS_ERR_UNREACHABLE, "no rail of ours can reach one of " + address.name +
+                                         "'s. Check UCX_TLS and UCX_NET_DEVICES on both hosts");
+  }
+  return *peers_.emplace(id, std::make_unique<Peer>(*this, std::move(address))).first->second;
+}
+
+Endpoint& Worker::open_endpoint(Peer& peer) {
+  const uint64_t id = ++last_endpoint_;
+  auto& endpoint = endpoints_[id] = std::make_unique<Endpoint>(peer, id);
+  peer.endpoints().push_back(*endpoint);
+  if (peer.gone()) {
+    catch_up_later(peer);
+  }
+  return *endpoint;
+}
+
+void Worker::close_endpoint(Endpoint& endpoint) { endpoints_.erase(uint64_t{endpoint.id}); }
+
+}  // namespace ucxft

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "common/poller.h"
+#include "ucp/address.h"
+#include "ucp/budget.h"
+#include "ucp/context.h"
+#include "ucp/control_plane.h"
+#include "ucp/endpoint.h"
+#include "ucp/exchange.h"
+#include "ucp/handover.h"
+#include "ucp/peer.h"
+#include "ucp/request.h"
+#include "ucp/tag/receiver.h"
+
+namespace ucxft {
+
+struct Watched;
+struct Urgent;
+
+inline constexpr Duration kTickPeriod = std::chrono::milliseconds(1);
+
+// Rails, peers and protocols, and the loop that drives them (worker_progress.cc). Every call needs
+// the handover, unless it says otherwise.
+class Worker {
+ public:
+  // Throws Error.
+  Worker(const Context& context, ucs_thread_mode_t thread_mode, std::string name);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] ucs_thread_mode_t thread_mode() const { return thread_mode_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& host_name() const { return host_name_; }
+  [[nodiscard]] const Address& address() const { return address_; }
+  [[nodiscard]] Rail& rail(size_t index) const { return *rails_[index]; }
+  [[nodiscard]] int fd() const { return poller_.fd(); }
+
+  Handover& handover() { return handover_; }
+  Requests& requests() { return requests_; }
+  Exchanges& exchanges() { return exchanges_; }
+  Budget& budget() { return budget_; }
+  tag::Receiver& tags() { return tags_; }
+  ControlPlane& control() { return control_; }
+
+  // Throws Error if no rail of ours could reach it.
+  Peer& peer_at(Address address);
+  [[nodiscard]] Peer* find_peer(uint64_t worker) const;
+
+  template <typename Visitor>
+  void for_each_peer(Visitor visit) {
+    for (auto& [id, peer] : peers_) {
+      visit(*peer);
+    }
+  }
+
+  Endpoint& open_endpoint(Peer& peer);
+  void close_endpoint(Endpoint& endpoint);
+
+  // The owner's turn. Returns the number of events handled.
+  unsigned progress();
+
+  // The keeper's turn, which runs no user code. Returns when it wants another, unless fd() is
+  // readable before.
+  Time keep();
+
+  // Delivers what was sent, within UCX_FAILOVER_LINGER, and says goodbye.
+  void leave();
+
+  [[nodiscard]] bool driven_by_owner() const { return driven_by_owner_; }
+
+  void pump_later(Peer& peer) { sending_.push_back(peer); }
+  void catch_up_later(Peer& peer) { for_owner_.push_back(peer); }
+  void step_soon(Connection& connection);
+  void watch(Connection& connection);
+
+  // The owner has sent something that may wait for more of its burst.
+  void note_send() { may_be_gathering_.store(true, std::memory_order_relaxed); }
+
+  // For the keeper, without the handover.
+  [[nodiscard]] uint32_t progress_calls() const {
+    return progress_calls_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool may_be_gathering() const {
+    return may_be_gathering_.load(std::memory_order_relaxed);
+  }
+  void remind_of_tick() { tick_due_.store(true, std::memory_order_relaxed); }
+
+ private:
+  unsigned poll_rails();
+  unsigned follow_up();
+  void tick(Time now);
+  void run_drill();
+  [[nodiscard]] Time next_deadline() const;
+  void keep_until(Time deadline, bool (*done)(const Peer& peer));
+
+  Handover handover_;
+  std::atomic<uint32_t> progress_calls_ = 0;
+  std::atomic<bool> may_be_gathering_ = false;
+  std::atomic<bool> tick_due_ = false;
+  bool driven_by_owner_ = false;
+  bool rails_need_tick_ = false;
+  Time next_tick_;
+  unsigned drills_;
+
+  const Context& context_;
+  const ucs_thread_mode_t thread_mode_;
+  const std::string name_;
+  const std::string host_name_;
+  Address address_;
+
+  Requests requests_;
+  Poller poller_;
+  ControlPlane control_;
+  std::vector<std::unique_ptr<Rail>> rails_;
+  List<Peer, Sending> sending_;
+  List<Peer, ForOwner> for_owner_;
+  List<Connection, Urgent> urgent_;
+  List<Connection, Watched> watched_;
+  Budget budget_;
+  tag::Receiver tags_;
+  Exchanges exchanges_;
+  std::unordered_map<uint64_t, std::unique_ptr<Peer>> peers_;  // their lanes go before exchanges
+  std::unordered_map<uint64_t, std::unique_ptr<Endpoint>> endpoints_;
+  uint64_t last_endpoint_ = 0;
+};
+
+}  // namespace ucxft

@@ -1,0 +1,181 @@
+#include <poll.h>
+
+#include <algorithm>
+
+#include "common/log.h"
+#include "ucp/connection.h"
+#include "ucp/drill.h"
+#include "ucp/worker.h"
+
+namespace ucxft {
+namespace {
+
+// Progress reads the clock once in this many calls, or when the keeper reminds it.
+constexpr uint32_t kCallsPerClockRead = 64;
+
+}  // namespace
+
+void Worker::step_soon(Connection& connection) { urgent_.push_back(connection); }
+
+void Worker::watch(Connection& connection) {
+  if (connection.deadline() == kNever) {
+    watched_.remove(connection);
+  } else {
+    watched_.push_back(connection);
+  }
+}
+
+unsigned Worker::progress() {
+  const uint32_t calls = progress_calls() + 1;
+  progress_calls_.store(calls, std::memory_order_relaxed);
+  may_be_gathering_.store(false, std::memory_order_relaxed);
+
+  unsigned events = 0;
+  if (!for_owner_.empty()) [[unlikely]] {
+    List<Peer, ForOwner> peers;
+    peers.splice(for_owner_);
+    while (Peer* peer = peers.pop_front()) {
+      events += peer->catch_up();
+    }
+  }
+
+  driven_by_owner_ = true;
+  events += poll_rails() + poller_.poll();
+  if (calls % kCallsPerClockRead == 0 || tick_due_.load(std::memory_order_relaxed)) [[unlikely]] {
+    tick_due_.store(false, std::memory_order_relaxed);
+    if (const Time now = Clock::now(); now >= next_tick_) {
+      events += poller_.poll_all();
+      tick(now);
+    }
+  }
+  events += follow_up();
+  if (events > 0) {
+    // What we sent in reply must not make the application's next message part of a burst.
+    events += poll_rails();
+  }
+  driven_by_owner_ = false;
+
+  if (requests_.has_finished()) {
+    events += requests_.complete_finished();
+  }
+  return events;
+}
+
+unsigned Worker::poll_rails() {
+  unsigned events = 0;
+  for (const auto& rail : rails_) {
+    events += rail->poll();
+  }
+  return events;
+}
+
+// What polling could only take note of.
+unsigned Worker::follow_up() {
+  if (control_.has_arrivals() || !urgent_.empty()) [[unlikely]] {
+    const Time now = Clock::now();
+    control_.deliver(now);
+    while (Connection* connection = urgent_.pop_front()) {
+      connection->step(now);
+    }
+  }
+  if (exchanges_.unsettled()) {
+    exchanges_.settle();
+  }
+  unsigned moved = 0;
+  sending_.for_each([&](Peer& peer) { moved += peer.pump(driven_by_owner_); });
+  return moved;
+}
+
+void Worker::tick(Time now) {
+  next_tick_ = now + kTickPeriod * 9 / 10;  // the keeper's reminders must not come just too early
+  rails_need_tick_ = false;
+  for (const auto& rail : rails_) {
+    rails_need_tick_ = rail->tick(now) || rails_need_tick_;
+  }
+  watched_.for_each([&](Connection& connection) {
+    if (connection.deadline() <= now) {
+      step_soon(connection);
+    }
+  });
+  if (drills_ != drill::count()) [[unlikely]] {
+    drills_ = drill::count();
+    run_drill();
+  }
+}
+
+void Worker::run_drill() {
+  Connection* busiest = nullptr;
+  for_each_peer([&](Peer& peer) {
+    // Lanes within a host cross no cable.
+    Connection* connection = peer.address().host != address_.host ? peer.connection() : nullptr;
+    if (connection != nullptr &&
+        (busiest == nullptr || connection->traffic() > busiest->traffic())) {
+      busiest = connection;
+    }
+  });
+  if (busiest != nullptr) {
+    busiest->break_ordered_lane("drill");
+  }
+}
+
+Time Worker::keep() {
+  may_be_gathering_.store(false, std::memory_order_relaxed);
+  unsigned events = poll_rails() + poller_.poll_all();
+  const Time now = Clock::now();
+  const bool ticks = now >= next_tick_;
+  if (ticks) {
+    tick(now);
+  }
+  events += follow_up() + poll_rails();
+  // What has happened since the last tick may need the next.
+  rails_need_tick_ = rails_need_tick_ || events > 0 || !ticks;
+  const bool armed = std::ranges::all_of(rails_, [](const auto& rail) { return rail->arm(); });
+  const bool settled =
+      events == 0 && urgent_.empty() && !control_.has_arrivals() && !exchanges_.unsettled();
+  return armed && settled ? next_deadline() : now;
+}
+
+Time Worker::next_deadline() const {
+  Time deadline = rails_need_tick_ ? next_tick_ : kNever;
+  static_cast<void>(watched_.find([&](const Connection& connection) {
+    deadline = std::min(deadline, connection.deadline());
+    return deadline <= next_tick_;
+  }));
+  return std::max(deadline, next_tick_);
+}
+
+void Worker::keep_until(Time deadline, bool (*done)(const Peer& peer)) {
+  for (;;) {
+    const bool more_now = keep() <= Clock::now();
+    if (Clock::now() >= deadline ||
+        std::ranges::all_of(peers_, [&](const auto& entry) { return done(*entry.second); })) {
+      return;
+    }
+    pollfd readable{fd(), POLLIN, 0};
+    poll(&readable, 1, more_now ? 0 : 1);
+  }
+}
+
+void Worker::leave() {
+  // The user may have freed the buffers of operations that never completed.
+  for_each_peer([](Peer& peer) { peer.cancel(std::nullopt, UCS_ERR_CANCELED); });
+  keep_until(Clock::now() + context_.settings.linger,
+             [](const Peer& peer) { return peer.is_self() || peer.idle(); });
+  for_each_peer([](Peer& peer) {
+    if (Connection* connection = peer.connection()) {
+      if (!peer.idle()) {
+        UCXFT_WARN(
+            "leaving with data that %s has not acknowledged within UCX_FAILOVER_LINGER; "
+            "lanes: %s",
+            peer.address().name.c_str(), connection->describe().c_str());
+        connection->fail_later(UCS_ERR_ENDPOINT_TIMEOUT, "it left with data undelivered");
+      }
+      connection->say_goodbye(Clock::now());
+    }
+  });
+  keep_until(kNever, [](const Peer& peer) {
+    return peer.connection() == nullptr || peer.gone().has_value();
+  });
+}
+
+}  // namespace ucxft
