@@ -18,7 +18,7 @@ struct PortAddress {
   Gid gid{};
   uint16_t lid = 0;  // InfiniBand only
   uint16_t mtu = 0;  // bytes
-  Fabric fabric{};
+  Fabric fabric = Fabric::kInfiniBand;
   uint8_t subnet_bits = 0;  // of the GID
   uint16_t reserved = 0;
 };

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "gtest/uct_mlx5/two_rails.h"
+#include "uct_mlx5/completion_queue.h"
 #include "uct_mlx5/message.h"
 #include "uct_mlx5/receive_queue.h"
 #include "uct_verbs/pinned_buffers.h"
@@ -129,6 +130,34 @@ TEST(ReachTest, FollowsFabricAndSubnetFromEitherEnd) {
   const auto infiniband = port(kInfiniBand, "fe80::1", 64);
   expect(infiniband, port(kInfiniBand, "fe80::2", 64), Reach::kSameSubnet);
   expect(infiniband, port(kInfiniBand, "fe80:0:0:1::2", 64), Reach::kNone);
+}
+
+// A real card may give a destroyed queue pair's number to the next one. The model never does.
+TEST(CompletionQueueTest, DisownsTheWaitingEntriesOfOneQueuePair) {
+  softnic::reset({.mode = softnic::Mode::kStepped});
+  const auto card = verbs::open_cards().at(0);
+  Poller poller;
+  const verbs::CompletionChannel channel(*card, poller, [](void*) { return 0U; });
+  mlx5::CompletionQueue completions(channel, 8);
+  const auto flush_one_receive = [&] {
+    ibv_qp_init_attr attributes{.send_cq = completions.get(),
+                                .recv_cq = completions.get(),
+                                .cap = {1, 1, 1, 1},
+                                .qp_type = IBV_QPT_RC};
+    const auto qp = verbs::own(ibv_create_qp(card->domain(), &attributes), "ibv_create_qp");
+    verbs::prepare_rc(qp.get(), *verbs::Port::open(card, 1, std::nullopt));
+    ibv_recv_wr request{};
+    ibv_recv_wr* refused = nullptr;
+    EXPECT_EQ(ibv_post_recv(qp.get(), &request, &refused), 0);
+    EXPECT_TRUE(verbs::change_state(qp.get(), IBV_QPS_ERR));
+    softnic::read_doorbells();
+    return qp->qp_num;
+  };
+  const uint32_t kept = flush_one_receive();
+  completions.disown(flush_one_receive());
+  EXPECT_EQ(completions.pop().value().qpn, kept);
+  EXPECT_EQ(completions.pop().value().qpn, 0);
+  EXPECT_TRUE(completions.empty());
 }
 
 class RailTest : public testing::TestWithParam<LinkLayer>, public TwoRails {
@@ -356,17 +385,17 @@ TEST_P(RailTest, AMalformedMessageBreaksItsLaneAlone) {
   End a;
   End b;
   connect(a, b, true);
-  for (const Case& bad :
-       std::vector<Case>{{false, kFrame, 0, "frame", "message before the hello"},
-                         {false, kHello, 0, "short", "hello with a wrong secret, lane or mode"},
-                         {true, kHello, 0, hello, "message of an unexpected kind"},
-                         {true, mlx5::MessageKind{}, 0, "frame", "message of an unexpected kind"},
-                         {true, kFrame, 0, "", "empty frame"},
-                         {true, kFrame, 1, "frame", "grant for messages never sent"},
-                         {true, kFrame, 0, pattern(kMaxFrame + 1, 1), "local length error"},
-                         {true, kGrant, 0, "payload", "grant with a payload"},
-                         {true, kBulk, 0, "short", "bulk data of a wrong length"},
-                         {true, kBulk, 0, lying_bulk, "bulk data of a wrong length"}}) {
+  for (const Case& bad : std::vector<Case>{
+           {false, kFrame, 0, "frame", "message before the hello"},
+           {false, kHello, 0, "short", "hello with a wrong secret, lane or mode"},
+           {true, kHello, 0, hello, "message of an unexpected kind"},
+           {true, static_cast<mlx5::MessageKind>(99), 0, "frame", "message of an unexpected kind"},
+           {true, kFrame, 0, "", "empty frame"},
+           {true, kFrame, 1, "frame", "grant for messages never sent"},
+           {true, kFrame, 0, pattern(kMaxFrame + 1, 1), "local length error"},
+           {true, kGrant, 0, "payload", "grant with a payload"},
+           {true, kBulk, 0, "short", "bulk data of a wrong length"},
+           {true, kBulk, 0, lying_bulk, "bulk data of a wrong length"}}) {
     End end;
     FaultyPeer peer(*there, end);
     if (bad.greet) {
