@@ -23,17 +23,23 @@ bool Failback::ping_due(Time now) {
   return due;
 }
 
-void Failback::on_pong(Time now) {
-  if (!answering(now)) {
-    first_pong_ = now;
+// The proof is timed by the pings. When a carrier returns, the kernel may hold them for up to a
+// second until it asks for the neighbour again, and the hold-down should not come on top of that.
+void Failback::on_pong(Time pinged_at, Time now) {
+  if (pinged_at < pings_.started() || pinged_at > now) {
+    return;
   }
+  if (!last_pong_ || pinged_at - proof_end_ > kProofGap) {
+    proof_start_ = pinged_at;
+  }
+  proof_end_ = std::max(proof_end_, pinged_at);
   last_pong_ = now;
   ever_answered_ = true;
 }
 
 bool Failback::proven(bool outage, Time now) const {
   return answering(now) && now - pings_.started() >= rebuild_delay_ &&
-         (outage || *last_pong_ - first_pong_ >= hold_down_);
+         (outage || proof_end_ - proof_start_ >= hold_down_);
 }
 
 Time Failback::deadline(Time now) const {

@@ -16,7 +16,7 @@ class Failback {
   void on_lane_lost(Duration lifetime, Time now);
 
   [[nodiscard]] bool ping_due(Time now);
-  void on_pong(Time now);
+  void on_pong(Time pinged_at, Time now);
 
   // In an outage one answer is enough.
   [[nodiscard]] bool proven(bool outage, Time now) const;
@@ -30,7 +30,8 @@ class Failback {
 
   Retry pings_;
   Time last_ping_;
-  Time first_pong_;
+  Time proof_start_;  // when the first and the last answered pings were sent
+  Time proof_end_;
   std::optional<Time> last_pong_;
   bool ever_answered_ = false;
   Duration hold_down_{};

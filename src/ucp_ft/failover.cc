@@ -74,9 +74,9 @@ void Failover::on_message(LaneId path, const ControlMessage& message, Time now) 
   if (!open() || message.type == Type::kGoodbye) {
     on_closing_message(*over, message);
   } else if (message.type == Type::kPing) {
-    send(*over, {.type = Type::kPong});
+    send(*over, {.type = Type::kPong, .pinged_at = message.pinged_at});
   } else if (message.type == Type::kPong) {
-    if (over->on_pong(now)) {
+    if (over->on_pong(message, now)) {
       patience_.on_false_alarm(now);
     }
   } else {
@@ -154,9 +154,15 @@ Time Failover::watch_lanes(Time now) {
 }
 
 Time Failover::follow_outage(Time now) {
-  const bool any_lane_works = std::ranges::any_of(
-      routes_, [&](const auto& route) { return route->healthy() && !route->stalled(now); });
-  switch (liveness_.update(any_lane_works, now)) {
+  bool any_lane_works = false;
+  bool waiting = false;
+  for (const auto& route : routes_) {
+    any_lane_works = any_lane_works || (route->healthy() && !route->stalled(now));
+    waiting = waiting || route->awaits_answer();
+  }
+  liveness_.on_waiting(waiting, now);
+  // An idle lane looks fine even when its path is dead. The silence beside it tells.
+  switch (liveness_.update(any_lane_works && !liveness_.silent(now), now)) {
     case Liveness::Verdict::kWait:
       break;
     case Liveness::Verdict::kLog:
@@ -195,7 +201,7 @@ Time Failover::rebuild(Time now) {
     }
     // The follower pings too: that introduces it, and refreshes both hosts' neighbour tables.
     if (route->failback().ping_due(now)) {
-      send(*route, {.type = Type::kPing});
+      send(*route, {.type = Type::kPing, .pinged_at = now.time_since_epoch().count()});
     }
     deadline = std::min(deadline, route->failback().deadline(now));
   }

@@ -19,6 +19,7 @@ class HoleDetector {
 
   void on_answer(RequestId id, uint64_t arrived, bool over_own_path, Time now);
 
+  [[nodiscard]] bool asking() const { return asking_; }
   [[nodiscard]] bool is_hole() const { return hole_; }
 
   // Control messages still get through beside the lane, so a new generation could work.

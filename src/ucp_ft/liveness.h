@@ -16,6 +16,12 @@ class Liveness {
 
   [[nodiscard]] Verdict update(bool any_lane_works, Time now);
 
+  // We have asked something over every path, and for some time nothing at all has come back.
+  [[nodiscard]] bool silent(Time now) const { return asked_ && now - *asked_ >= kSilence; }
+
+  void on_waiting(bool for_answer, Time now) {
+    asked_ = for_answer ? std::optional(asked_.value_or(now)) : std::nullopt;
+  }
   void on_heard(bool peer_has_outage, Time now);
   void on_refused(Time now);
 
@@ -35,6 +41,7 @@ class Liveness {
   std::optional<Time> since_;
   Time next_log_;
   Time reported_until_;
+  std::optional<Time> asked_;
   bool ever_worked_ = false;
   bool ever_heard_ = false;
   std::optional<Time> first_refusal_;

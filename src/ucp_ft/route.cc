@@ -53,8 +53,8 @@ void Route::on_answer(const ControlMessage& answer, bool over_own_path, Time now
   detector_.on_answer(RequestId(answer.id), answer.arrived, over_own_path, now);
 }
 
-bool Route::on_pong(Time now) {
-  failback_.on_pong(now);
+bool Route::on_pong(const ControlMessage& pong, Time now) {
+  failback_.on_pong(Time(Duration(pong.pinged_at)), now);
   return std::exchange(suspected_, false) && now - slot_.given_up() <= kFalseAlarmWindow;
 }
 

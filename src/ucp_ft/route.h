@@ -35,6 +35,10 @@ class Route final : private LaneSlot::Delegate {
   [[nodiscard]] bool down() const { return slot_.state() == LaneSlot::State::kDown; }
   [[nodiscard]] bool stalled(Time now) const { return detector_.stalled(now); }
 
+  [[nodiscard]] bool awaits_answer() const {
+    return slot_.state() == LaneSlot::State::kHeld || (healthy() && detector_.asking());
+  }
+
   // When its traffic last moved, for a lane that was given up.
   [[nodiscard]] Time paused_since() const {
     return detector_.still_since().value_or(slot_.given_up());
@@ -55,7 +59,7 @@ class Route final : private LaneSlot::Delegate {
   void on_answer(const ControlMessage& answer, bool over_own_path, Time now);
 
   // True if the pong shows that our last suspicion was a false alarm.
-  [[nodiscard]] bool on_pong(Time now);
+  [[nodiscard]] bool on_pong(const ControlMessage& pong, Time now);
 
  private:
   void broadcast(const ControlMessage& message) override { owner_.broadcast(message); }

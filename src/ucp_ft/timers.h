@@ -34,6 +34,9 @@ inline constexpr Duration kLivePathPatience = 300ms;
 // A lane that has stood still this long no longer counts as a way to the peer.
 inline constexpr Duration kStalledAfter = 50ms;
 
+// A peer that answers nothing for this long, retries included, is out of reach or stopped.
+inline constexpr Duration kSilence = kSlowestRetry + kStalledAfter;
+
 // A path that answers this soon after it was declared a hole was never one.
 inline constexpr Duration kFalseAlarmWindow = 20ms;
 
@@ -42,7 +45,7 @@ inline constexpr Duration kFalseAlarmWindow = 20ms;
 inline constexpr Duration kFirstHoldDown = 25ms;
 inline constexpr Duration kLongestHoldDown = 400ms;
 inline constexpr Duration kProofPingPeriod = 10ms;
-inline constexpr Duration kProofGap = 100ms;  // a longer silence restarts the proof
+inline constexpr Duration kProofGap = 150ms;  // a longer silence restarts the proof
 
 // Flaps and false alarms are forgiven after this much calm.
 inline constexpr Duration kCalmPeriod = 10s;
