@@ -85,9 +85,9 @@ class Rail {
   // Whatever has a file descriptor goes through the Poller instead. Returns the events handled.
   virtual unsigned poll() = 0;
 
-  // Runs every millisecond or so, for delayed acknowledgements and the like. Returns whether it
-  // needs another; if not, none is promised until something is posted or arrives.
-  virtual bool tick(Time now) = 0;
+  // Runs every millisecond or so, for delayed acknowledgements and the like. Returns when it
+  // needs another; none is promised before that, unless something is posted or arrives.
+  virtual Time tick(Time now) = 0;
 
   // Before a sleep on the Poller: whatever arrives or completes from now on must wake it.
   // False if there is work to poll already.

@@ -4,8 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ucp/keeper.h"
-
 namespace ucxft {
 namespace {
 
@@ -24,10 +22,7 @@ void Handover::lock_carefully() {
 void Handover::take_back() {
   const std::lock_guard hold(keeping_);
   keeper_wants_ = false;
-  if (keeper_asleep_) {
-    keeper_asleep_ = false;
-    Keeper::instance().wake();
-  }
+  watchdog_.put_off(Clock::now());
 }
 
 bool Handover::take_over() {

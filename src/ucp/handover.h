@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <mutex>
 
+#include "ucp/watchdog.h"
+
 namespace ucxft {
 
 // Passes a worker between its owner and the keeper. The owner marks each call with plain stores;
@@ -29,20 +31,21 @@ class Handover {
   }
 
   // Runs `drive` unless the owner is inside a call. The worker then stays the keeper's until the
-  // owner's next call. If `drive` returns true the keeper means to sleep long, and that call will
-  // wake it.
+  // owner's next call.
   template <typename Drive>
   bool try_keep(Drive drive) {
     const std::lock_guard hold(keeping_);
     if (!take_over()) {
       return false;
     }
-    keeper_asleep_ = drive();
+    drive();
     return true;
   }
 
   // The owner has made no call since the keeper took over.
   [[nodiscard]] bool kept() const { return keeper_wants_.load(std::memory_order_relaxed); }
+
+  Watchdog& watchdog() { return watchdog_; }
 
  private:
   void enter(std::memory_order order) {
@@ -61,7 +64,7 @@ class Handover {
   const bool careful_;  // shared, or the kernel has no membarrier
   std::atomic<uint32_t> depth_ = 0;
   std::atomic<bool> keeper_wants_ = false;
-  bool keeper_asleep_ = false;
+  Watchdog watchdog_;
   std::mutex keeping_;
   std::recursive_mutex owners_;
 };

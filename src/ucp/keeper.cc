@@ -12,14 +12,10 @@
 namespace ucxft {
 namespace {
 
-// Sleeping long costs the owner a system call when it returns, so short absences do not.
-constexpr Duration kStayAwake = std::chrono::milliseconds(20);
-
 FileDescriptor make_alarm() { return FileDescriptor(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)); }
 
 void sleep_until(Time deadline, std::vector<pollfd>& watched) {
-  const auto left = std::chrono::nanoseconds(std::max(deadline - Clock::now(), Duration{})).count();
-  const timespec timeout{left / std::nano::den, left % std::nano::den};
+  const timespec timeout = to_timespec(std::max(deadline - Clock::now(), Duration{}));
   ppoll(watched.data(), watched.size(), deadline == kNever ? nullptr : &timeout, nullptr);
 }
 
@@ -66,7 +62,7 @@ void Keeper::add(Worker& worker) {
   if (!thread_) {
     start();
   }
-  wards_.push_back({&worker});
+  wards_.push_back(&worker);
   wake();
 }
 
@@ -89,7 +85,7 @@ void Keeper::remove(Worker& worker) {
   const std::lock_guard lifetime(lifetime_);
   {
     const std::lock_guard hold(wards_mutex_);
-    std::erase_if(wards_, [&](const Ward& ward) { return ward.worker == &worker; });
+    std::erase(wards_, &worker);
   }
   wake();
   if (wards_.empty() && thread_) {
@@ -101,18 +97,15 @@ void Keeper::remove(Worker& worker) {
 void Keeper::wake() const { eventfd_write(alarm_.get(), 1); }
 
 void Keeper::see_off_workers() {
-  std::vector<Ward> wards;
+  std::vector<Worker*> wards;
   {
     const std::lock_guard hold(wards_mutex_);
     wards = wards_;
   }
-  for (const Ward& ward : wards) {
+  for (Worker* worker : wards) {
     // The keeper's thread goes on serving the other workers, which may be this one's peers.
-    remove(*ward.worker);
-    ward.worker->handover().try_keep([&] {
-      ward.worker->leave();
-      return false;
-    });
+    remove(*worker);
+    worker->handover().try_keep([&] { worker->leave(); });
   }
 }
 
@@ -126,8 +119,8 @@ void Keeper::run() {
       if (wards_.empty()) {
         return;
       }
-      for (Ward& ward : wards_) {
-        deadline = std::min(deadline, look_after(ward, Clock::now(), watched));
+      for (Worker* worker : wards_) {
+        deadline = std::min(deadline, look_after(*worker, watched));
       }
     }
     sleep_until(deadline, watched);
@@ -137,28 +130,31 @@ void Keeper::run() {
   }
 }
 
-Time Keeper::look_after(Ward& ward, Time now, std::vector<pollfd>& watched) {
-  Worker& worker = *ward.worker;
-  Time deadline = now + kTickPeriod;
-  if (!worker.handover().kept()) {
-    ward.last_active = now;
-    const uint32_t calls = worker.progress_calls();
-    if (std::exchange(ward.progress_calls, calls) != calls && !worker.may_be_gathering()) {
-      worker.remind_of_tick();
-      return deadline;
-    }
+Time Keeper::look_after(Worker& worker, std::vector<pollfd>& watched) {
+  Handover& handover = worker.handover();
+  Watchdog& watchdog = handover.watchdog();
+  watchdog.silence();
+  watched.push_back({watchdog.fd(), POLLIN, 0});
+  const Time now = Clock::now();
+  if (!handover.kept() && now < watchdog.due()) {
+    // Two threads that put it off at once may have left the timer at the earlier time.
+    watchdog.set();
+    return kNever;
   }
-  worker.handover().try_keep([&] {
-    const bool may_sleep = now - ward.last_active >= kStayAwake;
+  Time deadline = kNever;
+  const bool kept = handover.try_keep([&] {
     try {
-      const Time wanted = worker.keep();
-      deadline = may_sleep ? wanted : std::min(wanted, deadline);
+      deadline = worker.keep();
       watched.push_back({worker.fd(), POLLIN, 0});
     } catch (const std::exception& error) {
       UCXFT_ERROR("the keeper cannot drive a worker: %s", error.what());
+      deadline = now + kTickPeriod;
     }
-    return may_sleep;
   });
+  if (!kept) {
+    worker.remind_of_tick();
+    watchdog.put_off(now);
+  }
   return deadline;
 }
 

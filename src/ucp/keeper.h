@@ -32,20 +32,14 @@ class Keeper {
   void see_off_workers();
 
  private:
-  struct Ward {
-    Worker* worker;
-    uint32_t progress_calls = 0;
-    Time last_active;
-  };
-
   Keeper();
   void start();
   void run();
-  static Time look_after(Ward& ward, Time now, std::vector<pollfd>& watched);
+  static Time look_after(Worker& worker, std::vector<pollfd>& watched);
 
   std::mutex lifetime_;  // held while the thread starts or stops
   std::mutex wards_mutex_;
-  std::vector<Ward> wards_;
+  std::vector<Worker*> wards_;
   FileDescriptor alarm_;
   std::unique_ptr<std::thread> thread_;
 };

@@ -23,8 +23,6 @@ namespace ucxft {
 struct Watched;
 struct Urgent;
 
-inline constexpr Duration kTickPeriod = std::chrono::milliseconds(1);
-
 // Rails, peers and protocols, and the loop that drives them (worker_progress.cc). Every call needs
 // the handover, unless it says otherwise.
 class Worker {
@@ -81,32 +79,26 @@ class Worker {
   void step_soon(Connection& connection);
   void watch(Connection& connection);
 
-  // The owner has sent something that may wait for more of its burst.
-  void note_send() { may_be_gathering_.store(true, std::memory_order_relaxed); }
-
   // For the keeper, without the handover.
-  [[nodiscard]] uint32_t progress_calls() const {
-    return progress_calls_.load(std::memory_order_relaxed);
-  }
-  [[nodiscard]] bool may_be_gathering() const {
-    return may_be_gathering_.load(std::memory_order_relaxed);
-  }
   void remind_of_tick() { tick_due_.store(true, std::memory_order_relaxed); }
 
  private:
   unsigned poll_rails();
   unsigned follow_up();
+  unsigned look_at_clock();
   void tick(Time now);
   void run_drill();
   [[nodiscard]] Time next_deadline() const;
   void keep_until(Time deadline, bool (*done)(const Peer& peer));
 
   Handover handover_;
-  std::atomic<uint32_t> progress_calls_ = 0;
-  std::atomic<bool> may_be_gathering_ = false;
+
   std::atomic<bool> tick_due_ = false;
   bool driven_by_owner_ = false;
-  bool rails_need_tick_ = false;
+  uint32_t calls_until_clock_ = 1;
+  uint32_t calls_per_clock_ = 1;
+  Time last_clock_;
+  Time rails_deadline_ = kNever;
   Time next_tick_;
   unsigned drills_;
 

@@ -10,8 +10,9 @@
 namespace ucxft {
 namespace {
 
-// Progress reads the clock once in this many calls, or when the keeper reminds it.
-constexpr uint32_t kCallsPerClockRead = 64;
+// Progress aims to read the clock this often, by counting its calls.
+constexpr Duration kClockPeriod = kTickPeriod / 8;
+constexpr uint32_t kMostCallsPerClock = 64;
 
 }  // namespace
 
@@ -26,10 +27,6 @@ void Worker::watch(Connection& connection) {
 }
 
 unsigned Worker::progress() {
-  const uint32_t calls = progress_calls() + 1;
-  progress_calls_.store(calls, std::memory_order_relaxed);
-  may_be_gathering_.store(false, std::memory_order_relaxed);
-
   unsigned events = 0;
   if (!for_owner_.empty()) [[unlikely]] {
     List<Peer, ForOwner> peers;
@@ -41,12 +38,8 @@ unsigned Worker::progress() {
 
   driven_by_owner_ = true;
   events += poll_rails() + poller_.poll();
-  if (calls % kCallsPerClockRead == 0 || tick_due_.load(std::memory_order_relaxed)) [[unlikely]] {
-    tick_due_.store(false, std::memory_order_relaxed);
-    if (const Time now = Clock::now(); now >= next_tick_) {
-      events += poller_.poll_all();
-      tick(now);
-    }
+  if (--calls_until_clock_ == 0 || tick_due_.load(std::memory_order_relaxed)) [[unlikely]] {
+    events += look_at_clock();
   }
   events += follow_up();
   if (events > 0) {
@@ -58,6 +51,24 @@ unsigned Worker::progress() {
   if (requests_.has_finished()) {
     events += requests_.complete_finished();
   }
+  return events;
+}
+
+unsigned Worker::look_at_clock() {
+  tick_due_.store(false, std::memory_order_relaxed);
+  const Time now = Clock::now();
+  const bool too_rare = now - std::exchange(last_clock_, now) > kClockPeriod;
+  calls_per_clock_ =
+      std::clamp(too_rare ? calls_per_clock_ / 4 : calls_per_clock_ + 1, 1U, kMostCallsPerClock);
+  calls_until_clock_ = calls_per_clock_;
+  if (handover_.watchdog().due() - now < kTickPeriod / 2) {
+    handover_.watchdog().put_off(now);
+  }
+  if (now < next_tick_) {
+    return 0;
+  }
+  const unsigned events = poller_.poll_all();
+  tick(now);
   return events;
 }
 
@@ -87,10 +98,10 @@ unsigned Worker::follow_up() {
 }
 
 void Worker::tick(Time now) {
-  next_tick_ = now + kTickPeriod * 9 / 10;  // the keeper's reminders must not come just too early
-  rails_need_tick_ = false;
+  next_tick_ = now + kTickPeriod;
+  rails_deadline_ = kNever;
   for (const auto& rail : rails_) {
-    rails_need_tick_ = rail->tick(now) || rails_need_tick_;
+    rails_deadline_ = std::min(rails_deadline_, rail->tick(now));
   }
   watched_.for_each([&](Connection& connection) {
     if (connection.deadline() <= now) {
@@ -119,7 +130,6 @@ void Worker::run_drill() {
 }
 
 Time Worker::keep() {
-  may_be_gathering_.store(false, std::memory_order_relaxed);
   unsigned events = poll_rails() + poller_.poll_all();
   const Time now = Clock::now();
   const bool ticks = now >= next_tick_;
@@ -128,7 +138,9 @@ Time Worker::keep() {
   }
   events += follow_up() + poll_rails();
   // What has happened since the last tick may need the next.
-  rails_need_tick_ = rails_need_tick_ || events > 0 || !ticks;
+  if (events > 0 || !ticks) {
+    rails_deadline_ = now;
+  }
   const bool armed = std::ranges::all_of(rails_, [](const auto& rail) { return rail->arm(); });
   const bool settled =
       events == 0 && urgent_.empty() && !control_.has_arrivals() && !exchanges_.unsettled();
@@ -136,7 +148,7 @@ Time Worker::keep() {
 }
 
 Time Worker::next_deadline() const {
-  Time deadline = rails_need_tick_ ? next_tick_ : kNever;
+  Time deadline = rails_deadline_;
   static_cast<void>(watched_.find([&](const Connection& connection) {
     deadline = std::min(deadline, connection.deadline());
     return deadline <= next_tick_;

@@ -46,10 +46,8 @@ verbs::Handle<ibv_qp> Mlx5Rail::create_queue_pair(const CompletionQueue& send_co
                                  .comp_mask = IBV_QP_INIT_ATTR_PD,
                                  .pd = port_.card().domain()};
   // Otherwise the card puts a small message in its completion instead of its buffer.
-  // NOLINTBEGIN(bugprone-invalid-enum-default-initialization)
   mlx5dv_qp_init_attr options{.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
                               .create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE};
-  // NOLINTEND(bugprone-invalid-enum-default-initialization)
   return verbs::own(mlx5dv_create_qp(port_.card().context(), &attributes, &options),
                     "mlx5dv_create_qp");
 }
@@ -92,9 +90,9 @@ unsigned Mlx5Rail::receive(unsigned limit) {
   return limit;
 }
 
-bool Mlx5Rail::tick(Time /*now*/) {
+Time Mlx5Rail::tick(Time now) {
   ticked_.for_each([](RcLane& lane) { lane.tick(); });
-  return !ticked_.empty();
+  return ticked_.empty() ? kNever : now;
 }
 
 bool Mlx5Rail::arm() {

@@ -29,7 +29,7 @@ class Mlx5Rail final : public Rail, verbs::PortMonitor::Listener {
   }
   [[nodiscard]] std::unique_ptr<Lane> create_lane(const LaneSpec& spec, LaneOwner& owner) override;
   unsigned poll() override;
-  bool tick(Time now) override;
+  Time tick(Time now) override;
   [[nodiscard]] bool arm() override;
 
   // For its lanes.

@@ -47,9 +47,10 @@ class TcpRail final : public Rail {
     return 0;
   }
 
-  bool tick(Time now) override {
-    lanes_.ticking.for_each([](Lane& lane) { lane.tick(); });
-    return listener_.tick(now) || !lanes_.ticking.empty();
+  Time tick(Time now) override {
+    Time deadline = listener_.tick(now) ? now : kNever;
+    lanes_.ticking.for_each([&](Lane& lane) { deadline = std::min(deadline, lane.tick(now)); });
+    return deadline;
   }
 
   bool arm() override {

@@ -54,7 +54,7 @@ class Lane final : public ucxft::Lane,
   void adopt(const Hello& hello, FileDescriptor socket);
 
   void end_burst();
-  void tick();
+  Time tick(Time now);
 
  private:
   // lane.cc: the connection
@@ -105,7 +105,7 @@ class Lane final : public ucxft::Lane,
   uint64_t received_ = 0;
   uint64_t received_acknowledged_ = 0;
   enum class Owed { kNothing, kSoon, kAtNextTick, kNow } owed_ = Owed::kNothing;
-  unsigned quiet_ticks_ = 0;
+  Time idle_at_ = kNever;  // unless it is used before
 };
 
 }  // namespace ucxft::tcp

@@ -32,7 +32,7 @@ unsigned Lane::receive() {
   if (arrived_ == before) {
     return 0;
   }
-  quiet_ticks_ = 0;
+  idle_at_ = kNever;
   group_.ticking.push_back(*this);
   group_.poller.favour(*this);
   return 1;

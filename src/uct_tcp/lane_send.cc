@@ -11,7 +11,7 @@ constexpr size_t kGatherLimit = size_t{60} << 10;
 constexpr size_t kBulkWindow = size_t{4} << 20;
 
 // A lane that has been quiet this long gives its buffers back.
-constexpr unsigned kTicksToIdle = 100;
+constexpr Duration kIdleAfter = std::chrono::milliseconds(200);
 
 }  // namespace
 
@@ -19,7 +19,7 @@ void Lane::note_posting() {
   if (!ring_.busy()) {
     owner_.on_lane_event();
   }
-  quiet_ticks_ = 0;
+  idle_at_ = kNever;
   group_.bursting.push_back(*this);
   group_.ticking.push_back(*this);
 }
@@ -68,17 +68,23 @@ void Lane::end_burst() {
   write();
 }
 
-void Lane::tick() {
+Time Lane::tick(Time now) {
+  idle_at_ = std::min(idle_at_, now + kIdleAfter);
   // A reply within a tick carries the acknowledgement for nothing.
   if (owed_ == Owed::kSoon) {
     owed_ = Owed::kAtNextTick;
-  } else if (owed_ != Owed::kNothing) {
-    acknowledge_now();
-  } else if (++quiet_ticks_ >= kTicksToIdle) {
-    ring_.shrink();
-    partial_.shrink_to_fit();
-    List<Lane, Ticking>::remove(*this);
+    return now;
   }
+  if (owed_ != Owed::kNothing) {
+    acknowledge_now();
+  }
+  if (now < idle_at_) {
+    return idle_at_;
+  }
+  ring_.shrink();
+  partial_.shrink_to_fit();
+  List<Lane, Ticking>::remove(*this);
+  return kNever;
 }
 
 void Lane::write() {

@@ -107,7 +107,7 @@ std::string port_name(const Card& card, uint8_t number) {
 std::optional<Port> Port::open(const std::shared_ptr<Card>& card, uint8_t number,
                                std::optional<unsigned> gid_index) {
   const std::string name = port_name(*card, number);
-  ibv_port_attr attributes{};  // NOLINT(bugprone-invalid-enum-default-initialization)
+  ibv_port_attr attributes{};
   check(ibv_query_port(card->context(), number, &attributes), "ibv_query_port");
   const bool roce = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
   const std::optional<GidEntry> gid = gid_index || !roce
@@ -143,7 +143,7 @@ std::optional<Port> Port::open(const std::shared_ptr<Card>& card, uint8_t number
 }
 
 std::optional<uint8_t> Port::active_gid_index() const {
-  ibv_port_attr attributes{};  // NOLINT(bugprone-invalid-enum-default-initialization)
+  ibv_port_attr attributes{};
   if (ibv_query_port(card_->context(), number_, &attributes) != 0 ||
       attributes.state != IBV_PORT_ACTIVE ||
       (address_.fabric == Fabric::kInfiniBand && attributes.lid != address_.lid)) {

@@ -41,7 +41,6 @@ RcAddress decode_rc(const LaneAddress& address) {
 }
 
 // The card reads only the attributes that the mask names.
-// NOLINTBEGIN(bugprone-invalid-enum-default-initialization)
 RcAddress prepare_rc(ibv_qp* qp, const Port& port) {
   modify(qp,
          {.qp_state = IBV_QPS_INIT,
@@ -93,6 +92,5 @@ bool change_state(ibv_qp* qp, ibv_qp_state state) {
   ibv_qp_attr attributes{.qp_state = state};
   return ibv_modify_qp(qp, &attributes, IBV_QP_STATE) == 0;
 }
-// NOLINTEND(bugprone-invalid-enum-default-initialization)
 
 }  // namespace ucxft::verbs

@@ -44,7 +44,7 @@ ucs_status_ptr_t send(ucp_ep_h ep, const Message& message, bool synchronous,
   Peer& peer = object(ep).peer;
   return as_owner(peer.worker(), [&]() -> ucs_status_ptr_t {
     require_tags(peer.worker());
-    peer.worker().note_send();
+
     const ucp_datatype_t datatype = datatype_of(param);
     if (!synchronous && (datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG &&
         !has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL) &&

@@ -155,7 +155,7 @@ TEST_P(LaneTest, ReportsItsProgressAndComesToRest) {
   ASSERT_TRUE(a.send("two"));
   EXPECT_TRUE(a.busy());
   EXPECT_EQ(a.events, events_before + 1);
-  EXPECT_TRUE(here->rail->tick({}));
+  EXPECT_NE(here->rail->tick({}), kNever);
   EXPECT_EQ(a.lane->progress().acknowledged, before.acknowledged);
   EXPECT_LT(b.lane->progress().received, a.lane->progress().sent);
 
@@ -164,8 +164,8 @@ TEST_P(LaneTest, ReportsItsProgressAndComesToRest) {
   EXPECT_GT(a.lane->progress().acknowledged, before.acknowledged);
   EXPECT_GT(b.lane->progress().arrived, arrived_before);
   EXPECT_EQ(b.lane->progress().received, a.lane->progress().sent);
-  EXPECT_FALSE(here->rail->tick({}));
-  EXPECT_FALSE(there->rail->tick({}));
+  EXPECT_EQ(here->rail->tick({}), kNever);
+  EXPECT_EQ(there->rail->tick({}), kNever);
 }
 
 TEST_P(LaneTest, WaitsForCreditsAndIsBusyMeanwhile) {

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/timerfd.h>
+
+#include <atomic>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "common/file_descriptor.h"
+
+namespace ucxft {
+
+inline constexpr Duration kTickPeriod = std::chrono::milliseconds(1);
+
+inline timespec to_timespec(Duration duration) {
+  const auto count = std::chrono::nanoseconds(duration).count();
+  return {count / std::nano::den, count % std::nano::den};
+}
+
+// Wakes the keeper when a worker's owner has stopped calling progress. The owner keeps putting it
+// off, which costs far less than a thread that wakes to look. Any thread may use it.
+class Watchdog {
+ public:
+  Watchdog() : timer_(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
+    if (!timer_) {
+      throw_errno("timerfd_create");
+    }
+  }
+
+  void put_off(Time now) {
+    due_.store(now + kTickPeriod, std::memory_order_relaxed);
+    set();
+  }
+
+  void set() const {
+    const itimerspec when{{}, to_timespec(due().time_since_epoch())};
+    timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
+  }
+
+  [[nodiscard]] Time due() const { return due_.load(std::memory_order_relaxed); }
+
+  // Readable once it is due, until it is silenced or put off.
+  [[nodiscard]] int fd() const { return timer_.get(); }
+  void silence() const {
+    uint64_t expirations = 0;
+    [[maybe_unused]] const ssize_t size = read(timer_.get(), &expirations, sizeof(expirations));
+  }
+
+ private:
+  FileDescriptor timer_;
+  std::atomic<Time> due_{};
+};
+
+}  // namespace ucxft
