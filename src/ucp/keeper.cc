@@ -153,7 +153,7 @@ Time Keeper::look_after(Worker& worker, std::vector<pollfd>& watched) {
   });
   if (!kept) {
     worker.remind_of_tick();
-    watchdog.put_off(now);
+    watchdog.put_off(now + Watchdog::kShortLeash);
   }
   return deadline;
 }

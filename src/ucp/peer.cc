@@ -57,6 +57,19 @@ void Peer::connect() {
 void Peer::wants_pump() {
   connect();
   worker_.pump_later(*this);
+  if (!worker_.polling()) {
+    worker_.note_gathering();
+  }
+}
+
+void Peer::send(Bytes header, Bytes payload, bool more) {
+  if (!backlog_.empty() || ordered_ == nullptr || !ordered_->send(header, payload, more))
+      [[unlikely]] {
+    queue(header, payload);
+  } else if (!more && std::exchange(last_burst_, worker_.burst()) == worker_.burst() &&
+             !worker_.polling()) {
+    worker_.note_gathering();
+  }
 }
 
 void Peer::queue(Bytes header, Bytes payload) {

@@ -52,12 +52,7 @@ class Peer final : public LaneOwner,
   [[nodiscard]] bool has_room() const { return backlog_.bytes() < kBacklogLimit && !gone_; }
 
   // Never refuses: what the lane cannot take is copied.
-  void send(Bytes header, Bytes payload = {}, bool more = false) {
-    if (!backlog_.empty() || ordered_ == nullptr || !ordered_->send(header, payload, more))
-        [[unlikely]] {
-      queue(header, payload);
-    }
-  }
+  void send(Bytes header, Bytes payload = {}, bool more = false);
   void send_receipt(ExchangeId exchange, ucs_status_t status);
 
   // Calls the request's `start`, now or when its turn comes.
@@ -66,6 +61,8 @@ class Peer final : public LaneOwner,
   // The exchange gets turns until it wants none. Only the owner's thread gives them to a stream.
   void schedule_bulk(Exchange& exchange);
   void schedule_stream(Exchange& exchange);
+
+  [[nodiscard]] bool has_bulk_waiting() const { return !bulk_queue_.empty(); }
 
   // Moves whatever waits. Returns how much moved.
   unsigned pump(bool by_owner);
@@ -134,6 +131,7 @@ class Peer final : public LaneOwner,
   Channel* ordered_ = nullptr;
   FrameQueue backlog_;
   List<Request> waiting_;
+  uint64_t last_burst_ = 0;
   size_t rendezvous_from_;
   bool throttled_ = false;
   bool rejected_ = false;  // it broke the protocol, so nothing more from it is believed

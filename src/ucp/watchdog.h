@@ -27,8 +27,13 @@ class Watchdog {
     }
   }
 
-  void put_off(Time now) {
-    due_.store(now + kTickPeriod, std::memory_order_relaxed);
+  // Setting a timer that is due before the scheduler's next tick reprograms the hardware, which in
+  // a virtual machine costs as much as a round trip. So only gathered data gets the short leash.
+  static constexpr Duration kShortLeash = kTickPeriod;
+  static constexpr Duration kLongLeash = std::chrono::milliseconds(6);
+
+  void put_off(Time until) {
+    due_.store(until, std::memory_order_relaxed);
     set();
   }
 

@@ -72,12 +72,23 @@ class Worker {
   // Delivers what was sent, within UCX_FAILOVER_LINGER, and says goodbye.
   void leave();
 
-  [[nodiscard]] bool driven_by_owner() const { return driven_by_owner_; }
+  [[nodiscard]] bool polling() const { return driver_ != Driver::kNobody; }
+  [[nodiscard]] bool driven_by_owner() const { return driver_ == Driver::kOwner; }
 
   void pump_later(Peer& peer) { sending_.push_back(peer); }
   void catch_up_later(Peer& peer) { for_owner_.push_back(peer); }
   void step_soon(Connection& connection);
   void watch(Connection& connection);
+
+  // A burst is what the owner sends between two calls of progress. All but its first message to a
+  // peer may be gathered.
+  [[nodiscard]] uint64_t burst() const { return burst_; }
+  void note_gathering() {
+    gathered_ = true;
+    if (!on_short_leash_) [[unlikely]] {
+      shorten_leash();
+    }
+  }
 
   // For the keeper, without the handover.
   void remind_of_tick() { tick_due_.store(true, std::memory_order_relaxed); }
@@ -85,6 +96,7 @@ class Worker {
  private:
   unsigned poll_rails();
   unsigned follow_up();
+  void shorten_leash();
   unsigned look_at_clock();
   void tick(Time now);
   void run_drill();
@@ -94,7 +106,10 @@ class Worker {
   Handover handover_;
 
   std::atomic<bool> tick_due_ = false;
-  bool driven_by_owner_ = false;
+  enum class Driver : uint8_t { kNobody, kOwner, kKeeper } driver_ = Driver::kNobody;
+  uint64_t burst_ = 1;
+  bool gathered_ = false;  // since the watchdog was last put off
+  bool on_short_leash_ = false;
   uint32_t calls_until_clock_ = 1;
   uint32_t calls_per_clock_ = 1;
   Time last_clock_;

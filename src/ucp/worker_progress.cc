@@ -36,7 +36,7 @@ unsigned Worker::progress() {
     }
   }
 
-  driven_by_owner_ = true;
+  driver_ = Driver::kOwner;
   events += poll_rails() + poller_.poll();
   if (--calls_until_clock_ == 0 || tick_due_.load(std::memory_order_relaxed)) [[unlikely]] {
     events += look_at_clock();
@@ -46,12 +46,18 @@ unsigned Worker::progress() {
     // What we sent in reply must not make the application's next message part of a burst.
     events += poll_rails();
   }
-  driven_by_owner_ = false;
+  driver_ = Driver::kNobody;
+  ++burst_;
 
   if (requests_.has_finished()) {
     events += requests_.complete_finished();
   }
   return events;
+}
+
+void Worker::shorten_leash() {
+  on_short_leash_ = true;
+  handover_.watchdog().put_off(Clock::now() + Watchdog::kShortLeash);
 }
 
 unsigned Worker::look_at_clock() {
@@ -61,8 +67,10 @@ unsigned Worker::look_at_clock() {
   calls_per_clock_ =
       std::clamp(too_rare ? calls_per_clock_ / 4 : calls_per_clock_ + 1, 1U, kMostCallsPerClock);
   calls_until_clock_ = calls_per_clock_;
-  if (handover_.watchdog().due() - now < kTickPeriod / 2) {
-    handover_.watchdog().put_off(now);
+  const auto leash = [&] { return on_short_leash_ ? Watchdog::kShortLeash : Watchdog::kLongLeash; };
+  if (handover_.watchdog().due() - now < leash() / 2) {
+    on_short_leash_ = std::exchange(gathered_, false);
+    handover_.watchdog().put_off(now + leash());
   }
   if (now < next_tick_) {
     return 0;
@@ -93,7 +101,7 @@ unsigned Worker::follow_up() {
     exchanges_.settle();
   }
   unsigned moved = 0;
-  sending_.for_each([&](Peer& peer) { moved += peer.pump(driven_by_owner_); });
+  sending_.for_each([&](Peer& peer) { moved += peer.pump(driven_by_owner()); });
   return moved;
 }
 
@@ -130,6 +138,7 @@ void Worker::run_drill() {
 }
 
 Time Worker::keep() {
+  driver_ = Driver::kKeeper;
   unsigned events = poll_rails() + poller_.poll_all();
   const Time now = Clock::now();
   const bool ticks = now >= next_tick_;
@@ -137,6 +146,9 @@ Time Worker::keep() {
     tick(now);
   }
   events += follow_up() + poll_rails();
+  driver_ = Driver::kNobody;
+  ++burst_;
+  on_short_leash_ = false;
   // What has happened since the last tick may need the next.
   if (events > 0 || !ticks) {
     rails_deadline_ = now;

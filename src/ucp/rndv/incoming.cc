@@ -60,9 +60,11 @@ void Incoming::start(Bytes keys) {
   } else if (peer_.is_self()) {
     copy_from_self();
   } else {
-    add_range({0, length_});
-    // The receiver may not call progress again before it computes.
-    peer_.pump(false);
+    // At once, as the receiver may not call progress again before it computes.
+    ranges_.push_back({0, length_});
+    if (peer_.has_bulk_waiting() || !run()) {
+      peer_.schedule_bulk(*this);
+    }
   }
 }
 
