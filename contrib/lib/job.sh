@@ -15,7 +15,7 @@ run_job() { # STACK SETUP RANKS PROGRAM...
   case $setup in
     tcp) settings=("UCX_TLS=tcp,self" "UCX_NET_DEVICES=rail0,rail1") ;;
     one_tcp_rail) settings=("UCX_TLS=tcp,self" UCX_NET_DEVICES=rail0) ;;
-    mlx5) settings=("${mlx5[@]}") ;;
+    mlx5) settings=("${mlx5[@]/UCX_TLS=/UCX_TLS=ud_mlx5,}") ;; # stock UCX wires up over UD
     mlx5_token | mlx5_sw) settings=("${mlx5[@]}" "UCX_FAILOVER_MODE=${setup#mlx5_}") ;;
     mlx5_to_tcp) settings=("${card[@]}" "UCX_TLS=rc_mlx5,tcp,self" "UCX_NET_DEVICES=mlx5_0:1,rail1") ;;
     *) die "no set-up named '$setup'" ;;

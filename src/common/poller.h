@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include <algorithm>
 #include <cstdint>
 
 #include "common/file_descriptor.h"
@@ -31,11 +32,13 @@ class Poller {
 
   // Says that `handler` has just received data, so more is likely to follow there.
   void favour(Handler& handler) {
-    if (favoured_ != &handler) {
-      favoured_ = &handler;
-      eager_polls_ = kEagerPolls;
-    }
+    eager_polls_ = favoured_ != &handler ? kEagerPolls : std::min(eager_polls_, kEagerPolls);
+    favoured_ = &handler;
   }
+
+  // Says that long messages are arriving. Reading their socket in a loop would contend for its lock
+  // with the kernel that delivers them, so epoll is faster.
+  void expect_long_messages() { eager_polls_ = kEagerPolls * 16; }
 
   // Reads the favoured socket, and asks epoll now and then.
   unsigned poll();

@@ -13,6 +13,8 @@ constexpr size_t kBulkRecord = sizeof(RecordHeader) + sizeof(BulkHeader);
 // buffer, from which it would have to be copied.
 constexpr size_t kPeekSize = 512;
 
+constexpr size_t kShortRead = 1400;  // one packet
+
 // One socket must not starve the others.
 constexpr unsigned kReadsPerPoll = 8;
 
@@ -35,6 +37,9 @@ unsigned Lane::receive() {
   idle_at_ = kNever;
   group_.ticking.push_back(*this);
   group_.poller.favour(*this);
+  if (arrived_ - before > kShortRead) {
+    group_.poller.expect_long_messages();
+  }
   return 1;
 }
 
