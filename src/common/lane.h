@@ -17,6 +17,8 @@ namespace ucxft {
 // Every lane carries a frame of this size whole, so a frame can be replayed on a lane of any kind.
 inline constexpr size_t kMaxFrame = 8192 + 64;
 
+inline constexpr size_t kMaxCopiedPut = 8192;
+
 using Generation = Serial<32, struct GenerationTag>;
 
 // How far a lane's receiver got. Only a lane of the same kind can read it.
@@ -38,8 +40,8 @@ class Completion {
  public:
   virtual void complete(ucs_status_t status) = 0;
 
-  // The operation was not delivered. The purge's callback says this, not the lane.
-  virtual void reissue() = 0;
+  // Only so many bytes were delivered. The purge's callback says this, not the lane.
+  virtual void reissue(size_t delivered) = 0;
 
  protected:
   ~Completion() = default;
@@ -61,12 +63,13 @@ struct RemoteMemory {
 
 // An undelivered operation, as a purge reports it. The spans are valid during the callback.
 struct Operation {
-  enum class Kind { kFrame, kBulk, kGet, kPut };
+  enum class Kind { kFrame, kBulk, kGet, kPut, kFlush };
 
   Kind kind = Kind::kFrame;
   Bytes data;                        // a frame, or the part of a put that was not delivered
   RemoteMemory remote;               // where that part of a put belongs
-  Completion* completion = nullptr;  // all but frames
+  Completion* completion = nullptr;  // all but frames and copied puts
+  size_t delivered = 0;  // the bytes of a put or of bulk data that must not be written again
 };
 
 using PurgeCallback = std::function<ucs_status_t(const Operation&)>;
@@ -90,9 +93,11 @@ class LaneOwner {
 };
 
 struct ChannelTraits {
-  size_t eager_limit;  // beyond this, rendezvous is faster than copying
-  size_t max_bulk;     // the most that one send_bulk carries
-  size_t max_get;      // the most that one get should read; 0 if it cannot get
+  size_t eager_limit;          // beyond this, rendezvous is faster than copying
+  size_t max_bulk;             // the most that one send_bulk carries
+  size_t max_get;              // the most that one get should read; 0 if it cannot get
+  size_t max_put = 0;          // likewise. Only tokens can tell whether a put was delivered
+  bool confirms_bulk = false;  // bulk data completes only when the peer's software has placed it
 };
 
 // The data path. Each call returns false, having done nothing, if there is no room just now or
@@ -121,11 +126,19 @@ class Channel {
     return false;
   }
 
-  // RDMA WRITE. Only on lanes with tokens, as nothing else can tell whether it was delivered.
+  // RDMA WRITE. This and the next two only if traits().max_put is not 0.
   [[nodiscard]] virtual bool put(Bytes /*from*/, const Registration& /*registration*/,
                                  RemoteMemory /*to*/, Completion& /*done*/) {
     return false;
   }
+
+  // An RDMA WRITE of a copy of 1 to kMaxCopiedPut bytes, in order with the frames. If its key is
+  // bad the purge reports it as undelivered, so that the peer's software can name the fault.
+  [[nodiscard]] virtual bool put_copy(Bytes /*from*/, RemoteMemory /*to*/) { return false; }
+
+  // Completes when all earlier puts on this lane are visible in the peer's memory, without the help
+  // of its software. A put that has a Completion promises the same for itself.
+  [[nodiscard]] virtual bool flush(Completion& /*done*/) { return false; }
 
  private:
   ChannelTraits traits_;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "common/clock.h"
 #include "common/lane.h"
@@ -18,7 +19,7 @@ namespace ucxft {
 inline constexpr size_t kMaxControlMessage = 1024;
 
 // In order of preference.
-enum class RailKind : uint8_t { kMlx5, kTcp };
+enum class RailKind : uint8_t { kShm, kMlx5, kTcp };
 
 // Names a rail's control channel. Only a rail of the same kind can read it; it comes from the wire.
 using RailAddress = std::array<std::byte, 32>;
@@ -94,6 +95,15 @@ class Rail {
   [[nodiscard]] virtual bool arm() = 0;
 };
 
+// Memory that other processes of this host can map, or our mapping of theirs.
+class SharedMemory {
+ public:
+  virtual ~SharedMemory() = default;
+
+  MutableBytes memory;
+  std::vector<std::byte> key;  // of an allocation; at most 128 bytes
+};
+
 // A port or interface, shared by a context's workers and safe to use from their threads.
 class Device {
  public:
@@ -108,6 +118,25 @@ class Device {
   // for it or the memory cannot be registered; the data then travels as messages.
   [[nodiscard]] virtual std::unique_ptr<Registration> register_memory(Bytes /*memory*/,
                                                                       bool /*writable*/) {
+    return nullptr;
+  }
+
+  // For the peers' puts and gets. It is not cached: the key covers exactly `memory`, and is dead
+  // when the registration is. Null as above.
+  [[nodiscard]] virtual std::unique_ptr<Registration> register_region(Bytes /*memory*/,
+                                                                      bool /*writable*/) {
+    return nullptr;
+  }
+
+  // Zeroed and page-aligned, at `fixed` unless that is null. Null if the device cannot do that.
+  [[nodiscard]] virtual std::unique_ptr<SharedMemory> allocate(void* /*fixed*/, size_t /*length*/) {
+    return nullptr;
+  }
+
+  // Maps what a process of this host allocated at `address`. The key comes from the wire. Null if
+  // it cannot be mapped. The result may outlive the device.
+  [[nodiscard]] virtual std::unique_ptr<SharedMemory> attach(Bytes /*key*/, uint64_t /*address*/,
+                                                             size_t /*length*/) {
     return nullptr;
   }
 

@@ -128,7 +128,7 @@ Completion& ReplayRing::pop_bulk() {
   return *bulk.done;
 }
 
-ucs_status_t ReplayRing::purge(uint64_t position, const PurgeCallback& report) {
+ucs_status_t ReplayRing::purge(uint64_t position, const PurgeCallback& report, uint64_t placed) {
   // Validate first: the records from the head must lead to the token, and on to the tail.
   bool on_boundary = position == tail_;
   uint64_t at = head_;
@@ -139,6 +139,13 @@ ucs_status_t ReplayRing::purge(uint64_t position, const PurgeCallback& report) {
   if (!on_boundary || at != tail_) {
     UCXFT_ERROR("bad token: position %" PRIu64 " ends no record between %" PRIu64 " and %" PRIu64,
                 position, head_, tail_);
+    return UCS_ERR_OUT_OF_RANGE;
+  }
+
+  const auto next_bulk = std::ranges::find(
+      bulks_, position + sizeof(RecordHeader) + sizeof(BulkHeader), &Bulk::record_end);
+  if (placed > 0 && (next_bulk == bulks_.end() || placed >= next_bulk->data.size())) {
+    UCXFT_ERROR("bad token: it counts %" PRIu64 " bytes of bulk data that were not sent", placed);
     return UCS_ERR_OUT_OF_RANGE;
   }
 
@@ -154,7 +161,9 @@ ucs_status_t ReplayRing::purge(uint64_t position, const PurgeCallback& report) {
       status = report({Operation::Kind::kFrame, body});
     } else if (header.kind == RecordHeader::Kind::kBulk && !bulks_.empty()) {
       Completion& done = pop_bulk();
-      status = report({.kind = Operation::Kind::kBulk, .completion = &done});
+      status = report({.kind = Operation::Kind::kBulk,
+                       .completion = &done,
+                       .delivered = std::exchange(placed, 0)});
       if (status != UCS_OK) {
         done.complete(status);
       }

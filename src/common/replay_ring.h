@@ -48,8 +48,10 @@ class ReplayRing {
   // Frees records and completes their bulk data. False if the position was never sent.
   [[nodiscard]] bool acknowledge(uint32_t position);
 
-  // As Lane::purge, given the position that the receiver reached.
-  [[nodiscard]] ucs_status_t purge(uint64_t position, const PurgeCallback& report);
+  // As Lane::purge, given the position that the receiver reached, and how much it placed of the
+  // bulk data whose record starts there.
+  [[nodiscard]] ucs_status_t purge(uint64_t position, const PurgeCallback& report,
+                                   uint64_t placed = 0);
 
   // Gives back the memory of a ring that holds little.
   void shrink();

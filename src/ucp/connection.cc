@@ -175,7 +175,7 @@ std::unique_ptr<Lane> Connection::create_lane(const ft::Path& path, Generation g
 
 ucs_status_t Connection::replay(const Operation& operation) {
   if (operation.kind != Operation::Kind::kFrame) {
-    operation.completion->reissue();
+    operation.completion->reissue(operation.delivered);
     return UCS_OK;
   }
   try {

@@ -24,7 +24,8 @@ std::optional<ControlMessage> OrderedRole::update(Route* best, Time now) {
 }
 
 void OrderedRole::on_answer(const Route& route, uint64_t received) {
-  if (marker_ && received >= *marker_) {
+  // Puts are not counted as received, so the card must have acknowledged them too.
+  if (marker_ && received >= *marker_ && !route.slot().lane()->progress().busy) {
     on_purged(route);
   }
 }

@@ -10,18 +10,26 @@
 namespace ucxft::tcp {
 namespace {
 
-constexpr ChannelTraits kTraits{
-    .eager_limit = size_t{128} << 10, .max_bulk = size_t{512} << 10, .max_get = 0};
+constexpr ChannelTraits kTraits{.eager_limit = size_t{128} << 10,
+                                .max_bulk = size_t{512} << 10,
+                                .max_get = 0,
+                                .confirms_bulk = true};
 
-template <typename Opaque>
-Opaque wrap(uint64_t value) {
+struct Token {
+  uint64_t received;
+  uint64_t bulk_placed;
+};
+
+template <typename Opaque, WireType Value>
+Opaque wrap(const Value& value) {
   Opaque opaque{};
   copy_bytes(opaque.data(), bytes_of(value));
   return opaque;
 }
 
-uint64_t unwrap(Bytes opaque) {
-  uint64_t value = 0;
+template <WireType Value>
+Value unwrap(Bytes opaque) {
+  Value value{};
   std::memcpy(&value, opaque.data(), sizeof(value));
   return value;
 }
@@ -44,7 +52,7 @@ void Lane::connect(const LaneAddress& remote) {
   if (spec_.leader) {
     return;
   }
-  cookie_ = unwrap(remote);
+  cookie_ = unwrap<uint64_t>(remote);
   const SocketAddress rail = SocketAddress::from(spec_.remote_rail);
   Sockaddr listener(rail, rail.listener_port);
   try {
@@ -140,10 +148,14 @@ void Lane::close_socket() {
   }
 }
 
-// Only whole records are counted, so what the kernel or partial_ holds is simply replayed.
+// What the kernel or partial_ holds is not counted, and so is replayed. Half-placed bulk data
+// resumes instead: it may be a put, which must not be written twice.
 void Lane::invalidate() {
   close_socket();
   state_ = State::kInvalidated;
+  if (const auto bulk = std::exchange(bulk_, std::nullopt); bulk && bulk_placed_ > 0) {
+    owner_.on_bulk_placed({bulk->transfer, bulk->offset, bulk_placed_});
+  }
 }
 
 LaneProgress Lane::progress() const {
@@ -154,10 +166,11 @@ LaneProgress Lane::progress() const {
           .arrived = arrived_};
 }
 
-RxToken Lane::rx_token() const { return wrap<RxToken>(received_); }
+RxToken Lane::rx_token() const { return wrap<RxToken>(Token{received_, bulk_placed_}); }
 
 ucs_status_t Lane::purge(const RxToken& token, const PurgeCallback& report) {
-  return ring_.purge(unwrap(token), report);
+  const auto peer = unwrap<Token>(token);
+  return ring_.purge(peer.received, report, peer.bulk_placed);
 }
 
 }  // namespace ucxft::tcp

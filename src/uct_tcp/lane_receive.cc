@@ -132,7 +132,6 @@ bool Lane::parse_record(Bytes& bytes) {
                                 body.empty() && bulk.length > 0 &&
                                 bulk.length <= traits().max_bulk) {
     bulk_ = bulk;
-    bulk_placed_ = 0;
   } else {
     return malformed("its kind and size do not fit");
   }
@@ -153,6 +152,7 @@ void Lane::advance_bulk(size_t size) {
   if (bulk_placed_ == bulk_->length) {
     const BulkHeader placed = *std::exchange(bulk_, std::nullopt);
     received_ += kBulkRecord;
+    bulk_placed_ = 0;
     // The sender's buffer and window wait for this.
     owed_ = Owed::kNow;
     expects_bulk_ = true;

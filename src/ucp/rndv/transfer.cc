@@ -73,8 +73,9 @@ void Transfer::Chunk::complete(ucs_status_t status) {
   retire();
 }
 
-void Transfer::Chunk::reissue() {
-  transfer_.add_range(range_);
+void Transfer::Chunk::reissue(size_t delivered) {
+  transfer_.on_chunk_done({range_.offset, delivered});
+  transfer_.add_range({range_.offset + delivered, range_.length - delivered});
   retire();
 }
 

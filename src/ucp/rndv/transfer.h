@@ -55,7 +55,7 @@ class Transfer : public Exchange {
     Chunk(Transfer& transfer, Range range) : transfer_(transfer), range_(range) {}
 
     void complete(ucs_status_t status) override;
-    void reissue() override;
+    void reissue(size_t delivered) override;
 
     std::list<Chunk>::iterator position;
 

@@ -43,7 +43,9 @@ using Statuses = std::vector<ucs_status_t>;
 
 struct Done final : Completion {
   void complete(ucs_status_t status) override { statuses.push_back(status); }
-  void reissue() override { ADD_FAILURE() << "only the purge's callback reissues"; }
+  void reissue(size_t /*delivered*/) override {
+    ADD_FAILURE() << "only the purge's callback reissues";
+  }
 
   Statuses statuses;
 };
