@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 add_subdirectory(softnic)
 add_subdirectory(gtest)
 add_subdirectory(apps)

@@ -17,6 +17,7 @@ lint_scripts() {
 }
 
 lint_code() {
+  compile "$UCXFT_BUILD" lint_headers >/dev/null || return
   project_files -name '*.cc' |
     xargs -0 -n 1 -P "${UCXFT_JOBS:-$(nproc)}" clang-tidy --quiet -p "$UCXFT_BUILD" 2>&1 |
     sed -E '/^[0-9]+ warnings? generated\.$/d' # in system headers

@@ -4,8 +4,6 @@ function(ucxft_gtest folder)
   add_executable(gtest_${folder} ${sources})
   target_include_directories(gtest_${folder} PRIVATE ${PROJECT_SOURCE_DIR}/test)
   target_link_libraries(gtest_${folder} PRIVATE ${ARGN} GTest::gtest_main)
-  # Optimising the tests would double the time that they take to build.
-  target_compile_options(gtest_${folder} PRIVATE -O0)
   add_test(NAME ${folder}
            COMMAND ${PROJECT_SOURCE_DIR}/contrib/testnet isolate $<TARGET_FILE:gtest_${folder}>)
   set_tests_properties(${folder} PROPERTIES LABELS unit TIMEOUT 600)

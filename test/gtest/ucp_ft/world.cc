@@ -14,7 +14,7 @@ uint64_t number_in(Bytes bytes) {
 }  // namespace
 
 FakeLane::FakeLane(Side& side, const Path& path, Generation generation)
-    : Lane({}), side_(side), path_(path), generation_(generation) {
+    : Lane(ChannelTraits{}), side_(side), path_(path), generation_(generation) {
   EXPECT_TRUE(side.lanes.emplace(path.id, this).second) << "two generations at once";
 }
 
