@@ -9,5 +9,6 @@ function(ucxft_gtest folder)
   set_tests_properties(${folder} PROPERTIES LABELS unit TIMEOUT 600)
 endfunction()
 
+ucxft_gtest(ucp ucxft ucxft_softnic PkgConfig::UCS)
 ucxft_gtest(ucp_ft ucxft_ft)
 add_subdirectory(uct_mlx5)
