@@ -33,6 +33,10 @@ class Mlx5Device final : public Device {
     return registrations_.get(memory, writable);
   }
 
+  std::unique_ptr<Registration> register_region(Bytes memory, bool writable) override {
+    return verbs::register_region(port_.card(), memory, writable);
+  }
+
  private:
   const verbs::Port port_;
   verbs::RegistrationCache registrations_;

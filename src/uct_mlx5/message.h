@@ -14,13 +14,14 @@ enum class MessageKind : uint8_t {
   kFrame = 1,
   kBulk,   // a BulkHeader, then its data
   kGrant,  // empty; like a hello, it takes no credit and is never replayed
-  kHello,  // a Hello, padded to a full packet
+  kHello,  // a Hello and a FlushWord, padded to a full packet
 };
 
 // Every send and receive buffer holds one message.
 inline constexpr size_t kBufferSize = kMaxFrame;
 inline constexpr size_t kMaxBulk = 8192;
 static_assert(sizeof(BulkHeader) + kMaxBulk <= kBufferSize && kBufferSize % 64 == 0);
+static_assert(kMaxCopiedPut <= kBufferSize);
 
 // The first message each way.
 struct Hello {
@@ -30,6 +31,14 @@ struct Hello {
   uint16_t tokens;
 
   bool operator==(const Hello&) const = default;
+};
+
+// A word that a rail keeps readable for its peers. The answer to a READ of it shows that all
+// earlier WRITEs are in host memory, which their acknowledgements do not.
+struct FlushWord {
+  uint64_t address = 0;
+  uint32_t key = 0;
+  uint32_t reserved = 0;
 };
 
 class Immediate {

@@ -21,7 +21,10 @@ Mlx5Rail::Mlx5Rail(verbs::Port port, RailOwner& owner, Poller& poller)
       channel_(port_.card(), poller, [this](void* queue) { return on_completion_event(queue); }),
       receive_completions_(channel_, ReceiveQueue::kPosted),
       receive_queue_(port_.card()),
-      slots_(port_.card()) {}
+      slots_(port_.card()),
+      flush_keys_(verbs::own(ibv_reg_mr(port_.card().domain(), &flush_word_, sizeof(flush_word_),
+                                        IBV_ACCESS_REMOTE_READ),
+                             "ibv_reg_mr (see ulimit -l)")) {}
 
 Reach Mlx5Rail::reach(const RailAddress& remote, bool /*same_host*/) const {
   const std::optional<verbs::ControlAddress> decoded = verbs::decode(remote);

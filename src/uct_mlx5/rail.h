@@ -36,6 +36,9 @@ class Mlx5Rail final : public Rail, verbs::PortMonitor::Listener {
   [[nodiscard]] const verbs::Port& port() const { return port_; }
   [[nodiscard]] const verbs::CompletionChannel& channel() const { return channel_; }
   [[nodiscard]] SlotPool& slots() { return slots_; }
+  [[nodiscard]] FlushWord flush_word() const {
+    return {reinterpret_cast<uintptr_t>(&flush_word_), flush_keys_->rkey};
+  }
   [[nodiscard]] std::optional<ibv_ah_attr> path_to(const verbs::PortAddress& remote) const {
     return monitor_.path_to(remote);
   }
@@ -73,6 +76,8 @@ class Mlx5Rail final : public Rail, verbs::PortMonitor::Listener {
   CompletionQueue receive_completions_;  // one entry for each posted buffer, so it cannot overflow
   ReceiveQueue receive_queue_;
   SlotPool slots_;
+  uint64_t flush_word_ = 0;
+  verbs::Handle<ibv_mr> flush_keys_;
 
   std::unordered_map<uint32_t, RcLane*> lanes_;
   std::pair<uint32_t, RcLane*> last_found_{};

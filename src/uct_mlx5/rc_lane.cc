@@ -10,10 +10,15 @@
 namespace ucxft::mlx5 {
 namespace {
 
-constexpr ChannelTraits kTraits{
-    .eager_limit = size_t{32} << 10, .max_bulk = kMaxBulk, .max_get = size_t{128} << 10};
+constexpr size_t kMaxRdma = size_t{128} << 10;
 
-constexpr std::array<std::byte, 4096> kPadding{};
+ChannelTraits traits_for(const LaneSpec& spec) {
+  return {.eager_limit = size_t{32} << 10,
+          .max_bulk = kMaxBulk,
+          .max_get = kMaxRdma,
+          .max_put = spec.tokens ? kMaxRdma : 0,
+          .confirms_bulk = !spec.tokens};
+}
 
 verbs::PortAddress reachable_port(const Mlx5Rail& rail, const RailAddress& remote) {
   if (rail.reach(remote, false) == Reach::kNone) {
@@ -26,7 +31,7 @@ verbs::PortAddress reachable_port(const Mlx5Rail& rail, const RailAddress& remot
 }  // namespace
 
 RcLane::RcLane(Mlx5Rail& rail, const LaneSpec& spec, LaneOwner& owner)
-    : Lane(kTraits),
+    : Lane(traits_for(spec)),
       rail_(rail),
       owner_(owner),
       spec_(spec),
@@ -100,8 +105,10 @@ void RcLane::send_hello() {
   }
   const Hello hello{spec_.remote_secret, spec_.generation.value(), spec_.id,
                     static_cast<uint16_t>(spec_.tokens)};
+  std::array<std::byte, 4096> rest{};
+  copy_bytes(rest.data(), bytes_of(rail_.flush_word()));
   sender_.post_copy(*slot, immediate_for(MessageKind::kHello), bytes_of(hello),
-                    Bytes(kPadding).first(mtu_ - sizeof(hello)), true);
+                    Bytes(rest).first(mtu_ - sizeof(hello)), true);
   after_post(false);
 }
 
@@ -111,7 +118,7 @@ LaneProgress RcLane::progress() const {
 
 unsigned RcLane::poll() {
   unsigned handled = poll_send_completions();
-  flush();
+  send_pending();
   if (state_ == State::kInvalidating && invalidation_.poll() == UCS_OK) {
     finish_invalidation();
     ++handled;
@@ -156,7 +163,7 @@ unsigned RcLane::poll_send_completions() {
 void RcLane::tick() {
   if (working()) {
     grant_wanted_ = grant_wanted_ || (!spec_.tokens && credits_.owed());
-    flush();
+    send_pending();
     sender_.signal_tail();
     rail_.poll_soon(*this);
   }
@@ -170,7 +177,7 @@ bool RcLane::arm() {
   if (state_ == State::kInvalidated) {
     return true;
   }
-  flush();
+  send_pending();
   send_completions_.arm();
   return send_completions_.empty();
 }

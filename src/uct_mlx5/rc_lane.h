@@ -54,6 +54,8 @@ class RcLane : public Lane, public Link<Polled>, public Link<Ticked> {
                                const Slot::Use& use);
   [[nodiscard]] bool post_rdma(const Registration& registration, RemoteMemory remote,
                                const Slot::Use& use);
+  [[nodiscard]] bool post_copied_put(Bytes from, RemoteMemory to);
+  [[nodiscard]] bool post_flush(Completion& done);
 
   // What the card has received. It has no PSN unless the invalidation ran its full course.
   [[nodiscard]] const RxToken& card_token() const { return card_token_; }
@@ -91,7 +93,7 @@ class RcLane : public Lane, public Link<Polled>, public Link<Ticked> {
   [[nodiscard]] bool refuse();
   void after_post(bool more);
   void note_acknowledgement();
-  void flush();
+  void send_pending();
   [[nodiscard]] const char* deliver(Immediate immediate, Bytes message);
   [[nodiscard]] const char* deliver_hello(Bytes message);
   [[nodiscard]] const char* deliver_bulk(Bytes message);
@@ -109,6 +111,7 @@ class RcLane : public Lane, public Link<Polled>, public Link<Ticked> {
   Invalidation invalidation_;
   verbs::Credits credits_;
 
+  FlushWord peer_flush_word_;
   RxToken card_token_;
   uint64_t acknowledgements_ = 0;
   uint64_t arrivals_ = 0;

@@ -51,8 +51,35 @@ bool RcLane::post_rdma(const Registration& registration, RemoteMemory remote,
   if (use.kind == ucxft::Operation::Kind::kGet) {
     sender_.post_read(*slot, registration.local_key, remote);
   } else {
-    sender_.post_write(*slot, registration.local_key, remote);
+    sender_.post_write(*slot, registration.local_key, remote, peer_flush_word_);
   }
+  after_post(false);
+  return true;
+}
+
+bool RcLane::post_copied_put(Bytes from, RemoteMemory to) {
+  if (state_ != State::kConnected || !sender_.has_room()) [[unlikely]] {
+    return refuse();
+  }
+  if (from.size() <= Sender::kMaxInline) {
+    sender_.post_write_inline(from, to);
+  } else if (Slot* slot = sender_.take_slot({})) {
+    sender_.post_write_copy(*slot, from, to);
+  } else {
+    return refuse();
+  }
+  after_post(false);
+  return true;
+}
+
+bool RcLane::post_flush(Completion& done) {
+  Slot* slot = state_ == State::kConnected
+                   ? sender_.take_slot({.kind = ucxft::Operation::Kind::kFlush, .done = &done})
+                   : nullptr;
+  if (slot == nullptr) {
+    return refuse();
+  }
+  sender_.post_flush(*slot, peer_flush_word_);
   after_post(false);
   return true;
 }
@@ -88,7 +115,7 @@ void RcLane::note_acknowledgement() {
 }
 
 // A grant that finds no room is sent at the poll that frees some.
-void RcLane::flush() {
+void RcLane::send_pending() {
   if (!working()) {
     return;
   }
@@ -153,7 +180,8 @@ const char* RcLane::deliver_hello(Bytes message) {
   const Hello expected{spec_.local_secret, spec_.generation.value(), spec_.id,
                        static_cast<uint16_t>(spec_.tokens)};
   Hello hello{};
-  if (message.size() != mtu_ || !take(message, hello) || hello != expected) {
+  if (message.size() != mtu_ || !take(message, hello) || hello != expected ||
+      !take(message, peer_flush_word_)) {
     return "hello with a wrong secret, lane or mode";
   }
   greeted_ = true;

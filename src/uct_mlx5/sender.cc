@@ -44,11 +44,15 @@ Slot* Sender::take_slot(const Slot::Use& use) {
   return slot;
 }
 
-void Sender::release(Slot& slot) {
+void Sender::finish(Slot& slot, ucs_status_t status) {
+  Completion* done = slot.use.done;
   slot.unlink();
   --slots_held_;
   window_used_ -= slot.use.memory.size();
   pool_.give_back(slot);
+  if (done != nullptr) {
+    done->complete(status);
+  }
 }
 
 void Sender::post_copy(Slot& slot, Immediate immediate, Bytes header, Bytes payload, bool signal) {
@@ -69,10 +73,25 @@ void Sender::post_read(Slot& slot, uint32_t local_key, RemoteMemory from) {
          slot, Buffer::kUser);
 }
 
-void Sender::post_write(Slot& slot, uint32_t local_key, RemoteMemory to) {
-  posted(queue_.post_write({to.address, to.key}, gather(slot.use.memory, local_key),
-                           {flags_of_operation(0, true)}),
-         slot, Buffer::kUser);
+void Sender::post_write_copy(Slot& slot, Bytes payload, RemoteMemory to) {
+  const Bytes copy(slot.buffer, copy_bytes(slot.buffer, payload));
+  posted(queue_.post_write({to.address, to.key}, gather(copy, slot.local_key),
+                           {flags_of_operation(copy.size(), false)}),
+         slot, Buffer::kBounce);
+}
+
+void Sender::post_write(Slot& slot, uint32_t local_key, RemoteMemory to, const FlushWord& word) {
+  posted(queue_.post_write({to.address, to.key}, gather(slot.use.memory, local_key)));
+  const WqeIndex write = queue_.last_posted();
+  post_flush(slot, word);
+  slot.wqe = write;
+}
+
+void Sender::post_flush(Slot& slot, const FlushWord& word) {
+  posted(queue_.post_read({word.address, word.key},
+                          gather(Bytes(slot.buffer, sizeof(uint64_t)), slot.local_key),
+                          flags_of_operation(0, true)),
+         slot, Buffer::kBounce);
 }
 
 void Sender::post_grant(Immediate immediate) {
@@ -107,19 +126,10 @@ void Sender::blame(WqeIndex wqe, uint8_t syndrome) {
       syndrome != MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR) {
     return;
   }
-  Slot* slot = slots_.find([wqe](const Slot& candidate) { return candidate.wqe == wqe; });
-  // A frame names none of the caller's memory, and dropping one would leave a gap.
-  if (slot != nullptr && slot->use.kind != ucxft::Operation::Kind::kFrame) {
+  Slot* slot = slot_at(wqe);
+  // A frame, a copied put or a flush names none of the caller's memory, and must not be dropped.
+  if (slot != nullptr && !slot->use.memory.empty()) {
     slot->own_fault = UCS_ERR_INVALID_ADDR;
-  }
-}
-
-void Sender::on_complete(void* context, ucs_status_t status) {
-  Slot& slot = *static_cast<Slot*>(context);
-  Completion* done = slot.use.done;
-  release(slot);
-  if (done != nullptr) {
-    done->complete(status);
   }
 }
 

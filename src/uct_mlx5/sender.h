@@ -38,7 +38,14 @@ class Sender final : CompletionHandler {
   void post_copy(Slot& slot, Immediate immediate, Bytes header, Bytes payload, bool signal);
   void post_gather(Slot& slot, Immediate immediate, Bytes header, uint32_t local_key);
   void post_read(Slot& slot, uint32_t local_key, RemoteMemory from);
-  void post_write(Slot& slot, uint32_t local_key, RemoteMemory to);
+  void post_write_inline(Bytes payload, RemoteMemory to) {
+    posted(queue_.post_write_inline({to.address, to.key}, payload,
+                                    {flags_of_operation(payload.size(), false)}));
+  }
+  void post_write_copy(Slot& slot, Bytes payload, RemoteMemory to);
+  // The WRITE and a flush, which is what the slot is attached to.
+  void post_write(Slot& slot, uint32_t local_key, RemoteMemory to, const FlushWord& word);
+  void post_flush(Slot& slot, const FlushWord& word);
   void post_grant(Immediate immediate);
 
   // After each operation. The first of a burst leaves at once. The rest share a doorbell, which
@@ -66,8 +73,13 @@ class Sender final : CompletionHandler {
   // Completes, with `status`, whatever still holds a slot. The card must have let go of them.
   void release_all(ucs_status_t status) { queue_.abandon(status); }
 
-  // Frees a slot that the queue has handed over, and tells nobody.
-  void release(Slot& slot);
+  // Frees a slot that the queue has let go of, and completes its operation.
+  void finish(Slot& slot, ucs_status_t status);
+
+  // The slot of the operation that starts at `wqe`, if it has one.
+  [[nodiscard]] Slot* slot_at(WqeIndex wqe) {
+    return slots_.find([wqe](const Slot& slot) { return slot.wqe == wqe; });
+  }
 
   [[nodiscard]] bool busy() const { return busy_; }
   [[nodiscard]] bool expects_completion() const { return signals_ != 0; }
@@ -75,12 +87,14 @@ class Sender final : CompletionHandler {
   [[nodiscard]] List<Slot>& slots() { return slots_; }  // in posting order
 
  private:
-  static constexpr uint32_t kMaxWqeBlocks = blocks_for(1 + InlineHeader::segments_for(kMaxInline));
+  static constexpr uint32_t kMaxWqeBlocks = blocks_for(2 + InlineHeader::segments_for(kMaxInline));
   // Completions are the failover layer's sign of progress, so they must not be far apart.
   static constexpr uint32_t kSignalEveryWqes = 16;
   static constexpr size_t kSignalEveryBytes = size_t{32} << 10;
 
-  void on_complete(void* context, ucs_status_t status) override;
+  void on_complete(void* context, ucs_status_t status) override {
+    finish(*static_cast<Slot*>(context), status);
+  }
 
   [[nodiscard]] bool has_blocks(uint32_t blocks) const {
     // The queue keeps a block of its own for the NOP that ends an invalidation.

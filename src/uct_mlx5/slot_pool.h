@@ -24,7 +24,7 @@ struct Slot : Link<> {
   std::byte* buffer = nullptr;  // kBufferSize bytes
   uint32_t local_key = 0;
   Use use;
-  WqeIndex wqe;
+  WqeIndex wqe;  // the operation's first
   ucs_status_t own_fault = UCS_OK;
 };
 

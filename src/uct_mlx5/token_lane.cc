@@ -9,20 +9,21 @@ namespace {
 
 using Kind = ucxft::Operation::Kind;
 
-// A frame is put together in `scratch`, as it may lie across the send queue's end.
-ucxft::Operation describe_operation(const Operation& found, const Slot* slot,
+// What was copied is put together in `scratch`, as it may lie across the send queue's end.
+ucxft::Operation describe_operation(const Operation& found, const Slot::Use& use,
                                     MutableBytes scratch) {
-  const Kind kind = slot != nullptr ? slot->use.kind : Kind::kFrame;
-  if (kind == Kind::kFrame) {
-    return {kind, scratch.first(found.wqe.copy_payload(0, scratch))};
+  const size_t delivered = found.delivered_bytes;
+  ucxft::Operation operation{.kind = use.kind, .completion = use.done, .delivered = delivered};
+  if (use.done == nullptr) {
+    operation.data = scratch.first(found.wqe.copy_payload(delivered, scratch));
+  } else if (use.kind == Kind::kPut) {
+    operation.data = use.memory.subspan(delivered);
   }
-  if (kind == Kind::kPut) {
-    return {kind,
-            slot->use.memory.subspan(found.delivered_bytes),
-            {found.wqe.remote.address + found.delivered_bytes, found.wqe.remote.rkey},
-            slot->use.done};
+  if (found.kind == OperationKind::kPut) {
+    operation.kind = Kind::kPut;
+    operation.remote = {found.wqe.remote.address + delivered, found.wqe.remote.rkey};
   }
-  return {.kind = kind, .completion = slot->use.done};
+  return operation;
 }
 
 ucs_status_t refuse_purge(Fault fault) {
@@ -72,16 +73,29 @@ ucs_status_t TokenLane::purge_held(const ucxft::RxToken& token,
   ucs_status_t first_error = UCS_OK;
   std::array<std::byte, kMaxFrame> scratch;
   SendQueue& queue = sender().queue();
-  // The queue's own result would count an operation's own fault as a failure of the purge.
+  // Every slot is settled here, so the queue has no error to return.
   static_cast<void>(queue.purge(decoded, [&](const Operation& found) {
-    auto* slot = static_cast<Slot*>(found.context);
-    const ucs_status_t status =
-        hand_over(describe_operation(found, slot, scratch),
-                  slot != nullptr ? slot->own_fault : UCS_OK, report, first_error);
-    if (status == UCS_OK && slot != nullptr) {
-      sender().release(*slot);
+    Slot* slot = sender().slot_at(found.wqe.index);
+    auto* attached = static_cast<Slot*>(found.context);
+    const Slot::Use use = slot != nullptr ? slot->use : Slot::Use{};
+    const bool is_flush_of_put = attached != nullptr && attached != slot;
+    const bool is_empty_put = found.kind == OperationKind::kPut && found.wqe.length == 0;
+    if (!is_flush_of_put && !is_empty_put) {
+      const ucs_status_t status =
+          hand_over(describe_operation(found, use, scratch),
+                    slot != nullptr ? slot->own_fault : UCS_OK, report, first_error);
+      if (use.done != nullptr) {
+        slot->use.done = nullptr;
+        if (status != UCS_OK) {
+          use.done->complete(status);
+        }
+      }
     }
-    return status;
+    // A put that was not reported before its flush has arrived whole, and the peer has drained it.
+    if (attached != nullptr) {
+      sender().finish(*attached, UCS_OK);
+    }
+    return UCS_OK;
   }));
   return queue.fault() == Fault::kNone ? first_error : refuse_purge(queue.fault());
 }

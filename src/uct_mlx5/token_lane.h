@@ -16,6 +16,8 @@ class TokenLane final : public RcLane {
            Completion& done) override;
   bool put(Bytes from, const Registration& registration, RemoteMemory to,
            Completion& done) override;
+  bool put_copy(Bytes from, RemoteMemory to) override { return post_copied_put(from, to); }
+  bool flush(Completion& done) override { return post_flush(done); }
   [[nodiscard]] ucxft::RxToken rx_token() const override;
 
  private:

@@ -22,17 +22,17 @@ struct Region {
 
 ibv_mr*& keys_of(ucs_rcache_region_t* region) { return reinterpret_cast<Region*>(region)->keys; }
 
-ibv_mr* register_range(ibv_pd* domain, void* start, size_t length, bool writable) {
-  const unsigned writes = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
-  return ibv_reg_mr(domain, start, length, IBV_ACCESS_REMOTE_READ | (writable ? writes : 0));
+unsigned access_for(bool locally_writable) {
+  return IBV_ACCESS_REMOTE_READ | (locally_writable ? IBV_ACCESS_LOCAL_WRITE : 0);
 }
 
 constexpr ucs_rcache_ops_t kOperations{
     .mem_reg =
         [](void* domain, ucs_rcache_t*, void*, ucs_rcache_region_t* region, uint16_t) {
-          keys_of(region) = register_range(
-              static_cast<ibv_pd*>(domain), reinterpret_cast<void*>(region->super.start),
-              region->super.end - region->super.start, (region->prot & PROT_WRITE) != 0);
+          keys_of(region) =
+              ibv_reg_mr(static_cast<ibv_pd*>(domain), reinterpret_cast<void*>(region->super.start),
+                         region->super.end - region->super.start,
+                         access_for((region->prot & PROT_WRITE) != 0));
           return keys_of(region) != nullptr ? UCS_OK : UCS_ERR_IO_ERROR;
         },
     .mem_dereg = [](void*, ucs_rcache_t*,
@@ -69,7 +69,18 @@ class Uncached final : public Registration {
   Handle<ibv_mr> keys_;
 };
 
+std::unique_ptr<Registration> register_uncached(ibv_pd* domain, Bytes memory, unsigned access) {
+  Handle<ibv_mr> keys(
+      ibv_reg_mr(domain, const_cast<std::byte*>(memory.data()), memory.size(), access));
+  return keys ? std::make_unique<Uncached>(std::move(keys)) : nullptr;
+}
+
 }  // namespace
+
+std::unique_ptr<Registration> register_region(const Card& card, Bytes memory, bool writable) {
+  const unsigned access = access_for(writable) | (writable ? IBV_ACCESS_REMOTE_WRITE : 0);
+  return memory.empty() ? nullptr : register_uncached(card.domain(), memory, access);
+}
 
 RegistrationCache::RegistrationCache(const Card& card) : domain_(card.domain()) {
   ucs_rcache_params_t parameters{};
@@ -96,11 +107,10 @@ std::unique_ptr<Registration> RegistrationCache::get(Bytes memory, bool writable
   if (memory.empty()) {
     return nullptr;
   }
-  void* start = const_cast<std::byte*>(memory.data());
   if (cache_ == nullptr) {
-    Handle<ibv_mr> keys(register_range(domain_, start, memory.size(), writable));
-    return keys ? std::make_unique<Uncached>(std::move(keys)) : nullptr;
+    return register_uncached(domain_, memory, access_for(writable));
   }
+  void* start = const_cast<std::byte*>(memory.data());
   ucs_rcache_region_t* region = nullptr;
   const ucs_status_t status =
       ucs_rcache_get(cache_, start, memory.size(), UCS_RCACHE_MIN_ALIGNMENT,

@@ -27,4 +27,8 @@ class RegistrationCache {
   ucs_rcache* cache_ = nullptr;
 };
 
+// As Device::register_region.
+[[nodiscard]] std::unique_ptr<Registration> register_region(const Card& card, Bytes memory,
+                                                            bool writable);
+
 }  // namespace ucxft::verbs

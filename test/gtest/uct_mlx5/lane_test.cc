@@ -21,6 +21,7 @@ struct Reported {
   std::string data;
   Completion* completion = nullptr;
   uint64_t address = 0;
+  size_t delivered = 0;
 
   bool operator==(const Reported&) const = default;
 };
@@ -32,13 +33,22 @@ struct Transfer {
       : source(pattern(size, size)),
         target(size, 0),
         source_keys(source_side.device.register_memory(bytes(source), false)),
-        target_keys(target_side.device.register_memory(bytes(target), true)) {}
+        target_keys(target_side.device.register_region(bytes(target), true)) {}
 
   bool get(End& end) {
     return end.lane->get(writable(target), *target_keys, remote(source, *source_keys), done);
   }
   bool put(End& end) {
     return end.lane->put(bytes(source), *source_keys, remote(target, *target_keys), done);
+  }
+  bool put_copy(End& end) {
+    return end.lane->put_copy(bytes(source), remote(target, *target_keys));
+  }
+  // What a purge must report of a put, going by what its target shows.
+  [[nodiscard]] Reported rest_of_put(Completion* completion) const {
+    const size_t written = std::min(target.find('\0'), target.size());
+    return {Kind::kPut, source.substr(written), completion,
+            remote(target, *target_keys).address + written, written};
   }
   bool send_bulk(End& end, uint64_t transfer, uint64_t offset, bool copy = false) {
     return end.lane->send_bulk({transfer, offset, source.size()}, bytes(source).data(),
@@ -62,8 +72,8 @@ class LaneTest : public testing::TestWithParam<std::tuple<bool, LinkLayer>>, pub
   static ucs_status_t purge(End& end, const RxToken& token, Report& report,
                             ucs_status_t answer = UCS_OK) {
     return end.lane->purge(token, [&](const Operation& operation) {
-      report.push_back(
-          {operation.kind, text(operation.data), operation.completion, operation.remote.address});
+      report.push_back({operation.kind, text(operation.data), operation.completion,
+                        operation.remote.address, operation.delivered});
       return answer;
     });
   }
@@ -243,6 +253,8 @@ TEST_P(LaneTest, GetsWithinAWindow) {
 
 TEST_P(LaneTest, PutsOnlyWithTokens) {
   Transfer put(3000, *here, *there);
+  EXPECT_EQ(a.lane->traits().max_put != 0, tokens);
+  EXPECT_EQ(a.lane->traits().confirms_bulk, !tokens);
   ASSERT_EQ(put.put(a), tokens);
   run();
   EXPECT_EQ(put.done.statuses, Statuses(tokens ? 1 : 0, UCS_OK));
@@ -259,9 +271,13 @@ void LaneTest::cut_after(size_t packets, bool& all_delivered) {
   Transfer copied(1100, *here, *there);
   Transfer get(2100, *there, *here);
   Transfer put(2200, *here, *there);
+  Transfer inline_put(mlx5::Sender::kMaxInline, *here, *there);
+  Transfer bounced_put(2300, *here, *there);
+  Done flush;
   ASSERT_TRUE(from.send(frames[0]) && bulk.send_bulk(from, 1, 0) && from.send(frames[1]) &&
               get.get(from) && put.put(from) == tokens && copied.send_bulk(from, 2, 4096, true) &&
-              from.send(frames[2]));
+              inline_put.put_copy(from) == tokens && bounced_put.put_copy(from) == tokens &&
+              from.lane->flush(flush) == tokens && from.send(frames[2]));
   here->poll();
   softnic::read_doorbells();
   all_delivered = false;
@@ -269,6 +285,7 @@ void LaneTest::cut_after(size_t packets, bool& all_delivered) {
     all_delivered = !softnic::deliver_next();
   }
   invalidate(from, to);
+  const bool flushed = !flush.statuses.empty();
   const Report report = purge(from, to);
 
   Report missing;
@@ -290,17 +307,24 @@ void LaneTest::cut_after(size_t packets, bool& all_delivered) {
   expect_frame(1);
   expect(get, get.target == get.source, {Kind::kGet, "", &get.done});
   if (tokens) {
-    const size_t written = std::min(put.target.find('\0'), put.target.size());
-    expect(put, put.target == put.source,
-           {Kind::kPut, put.source.substr(written), &put.done,
-            remote(put.target, *put.target_keys).address + written});
+    expect(put, put.target == put.source, put.rest_of_put(&put.done));
   }
   expect(copied, to.placed.size() == 2, {Kind::kBulk, "", &copied.done});
+  for (const Transfer* copy : {&inline_put, &bounced_put}) {
+    if (tokens && copy->target != copy->source) {
+      EXPECT_FALSE(flushed);
+      missing.push_back(copy->rest_of_put(nullptr));
+    }
+  }
+  if (tokens && !flushed) {
+    missing.push_back({Kind::kFlush, "", &flush});
+  }
   expect_frame(2);
   EXPECT_EQ(report, missing);
   EXPECT_EQ(purge(to, from), Report{});
 
   from.lane.reset();
+  EXPECT_EQ(flush.statuses, Statuses(flushed ? 1 : 0, UCS_OK));
   for (const Transfer* transfer : {&bulk, &copied, &get, &put}) {
     EXPECT_EQ(std::ranges::count(transfer->done.statuses, UCS_ERR_CANCELED), 0);
   }
@@ -514,8 +538,79 @@ TEST_P(TokenLaneTest, ResumesAHalfDeliveredPut) {
   softnic::read_doorbells();
   ASSERT_TRUE(softnic::deliver_next() && softnic::deliver_next());
   invalidate(a, b);
-  EXPECT_EQ(purge(a, b), (Report{{Kind::kPut, put.source.substr(2 * kMtu), &put.done,
-                                  remote(put.target, *put.target_keys).address + 2 * kMtu}}));
+  EXPECT_EQ(purge(a, b),
+            (Report{{Kind::kPut, put.source.substr(2 * kMtu), &put.done,
+                     remote(put.target, *put.target_keys).address + 2 * kMtu, 2 * kMtu}}));
+}
+
+TEST_P(TokenLaneTest, APutAndAFlushWaitForAReadThatNeedsNeitherThePeerNorItsRegion) {
+  softnic::drop_if([](const softnic::PacketInfo& packet) {
+    return packet.kind == softnic::PacketKind::kReadRequest;
+  });
+  Transfer put(100, *here, *there);
+  Done flush;
+  ASSERT_TRUE(put.put(a) && a.lane->flush(flush));
+  settle();
+  EXPECT_EQ(put.target, put.source);
+  EXPECT_EQ(put.done.statuses.size() + flush.statuses.size(), 0);
+
+  put.target_keys.reset();
+  softnic::clear_drop_rules();
+  softnic::advance_clock(std::chrono::seconds(2));
+  softnic::run_until_quiet();
+  here->poll();
+  EXPECT_EQ(put.done.statuses, Statuses{UCS_OK});
+  EXPECT_EQ(flush.statuses, Statuses{UCS_OK});
+}
+
+TEST_P(TokenLaneTest, CopiedPutsGetRoomBackWithoutATickOrThePeer) {
+  for (const size_t size : {size_t{1}, mlx5::Sender::kMaxInline + 1, kMaxCopiedPut}) {
+    Transfer put(size, *here, *there);
+    for (int round = 0; round < 3; ++round) {
+      size_t posted = 0;
+      for (std::string data = put.source; posted < 1000 && put.put_copy(a); put.source = data) {
+        data = pattern(size, ++posted);
+      }
+      ASSERT_GT(posted, 64);
+      here->poll();
+      softnic::run_until_quiet();
+      here->poll();
+      ASSERT_EQ(put.target, pattern(size, posted - 1));
+    }
+  }
+}
+
+TEST_P(TokenLaneTest, ARegionsKeyAllowsExactlyItsMemoryWhileItLives) {
+  const std::vector<std::function<void(Transfer&)>> spoilers{
+      [&](Transfer& put) {
+        put.target_keys = there->device.register_region(bytes(put.target).first(299), true);
+      },
+      [&](Transfer& put) {
+        put.target_keys = there->device.register_region(bytes(put.target), false);
+      },
+      [&](Transfer& put) {
+        put.target_keys = there->device.register_memory(bytes(put.target), true);
+      },
+      [&](Transfer& put) {
+        auto stale = std::make_unique<Registration>(*put.target_keys);
+        put.target_keys = std::move(stale);
+      }};
+  for (const auto& spoil : spoilers) {
+    for (const bool copied : {false, true}) {
+      End from;
+      End to;
+      connect(from, to, true);
+      Transfer put(300, *here, *there);
+      spoil(put);
+      ASSERT_TRUE(copied ? put.put_copy(from) : put.put(from));
+      run();
+      EXPECT_EQ(from.lane->cause(), "remote access error");
+      invalidate(from, to);
+      EXPECT_EQ(purge(from, to), Report(copied ? 1 : 0, put.rest_of_put(nullptr)));
+      EXPECT_EQ(put.done.statuses, Statuses(copied ? 0 : 1, UCS_ERR_INVALID_ADDR));
+      EXPECT_EQ(put.target, std::string(300, 0));
+    }
+  }
 }
 
 TEST_P(TokenLaneTest, APutIsInDoubtWithoutAPsn) {
