@@ -12,6 +12,12 @@ namespace {
 
 constexpr size_t kMinCapacity = 1024;
 
+// An acknowledgement is not checked against the records, so the head may lie inside one.
+bool is_plausible(const RecordHeader& header) {
+  return header.kind >= RecordHeader::Kind::kFrame && header.kind <= RecordHeader::Kind::kAck &&
+         header.size <= kMaxFrame;
+}
+
 }  // namespace
 
 ReplayRing::~ReplayRing() {
@@ -132,7 +138,7 @@ ucs_status_t ReplayRing::purge(uint64_t position, const PurgeCallback& report, u
   // Validate first: the records from the head must lead to the token, and on to the tail.
   bool on_boundary = position == tail_;
   uint64_t at = head_;
-  while (at + sizeof(RecordHeader) <= tail_ && header_at(at).size <= kMaxFrame) {
+  while (at + sizeof(RecordHeader) <= tail_ && is_plausible(header_at(at))) {
     on_boundary = on_boundary || at == position;
     at += sizeof(RecordHeader) + header_at(at).size;
   }
