@@ -9,6 +9,13 @@ function(ucxft_gtest folder)
   set_tests_properties(${folder} PROPERTIES LABELS unit TIMEOUT 600)
 endfunction()
 
+ucxft_gtest(common ucxft_common)
+ucxft_gtest(uct_tcp ucxft_tcp)
 ucxft_gtest(ucp ucxft ucxft_softnic PkgConfig::UCS)
 ucxft_gtest(ucp_ft ucxft_ft)
 add_subdirectory(uct_mlx5)
+
+list(GET UCS_INCLUDE_DIRS 0 ucx_headers)
+add_test(NAME ucp.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ucp/exports_test.sh
+                                  $<TARGET_FILE:ucxft> ${ucx_headers} ${CMAKE_C_COMPILER})
+set_tests_properties(ucp.exports PROPERTIES LABELS unit)

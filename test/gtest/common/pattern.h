@@ -11,9 +11,8 @@ inline std::string pattern(size_t size, size_t seed = 0) {
   constexpr size_t kPeriod = 65521;  // a prime
   static const std::string table = [] {
     std::string bytes(kPeriod, 0);
-    // NOLINTNEXTLINE(bugprone-random-generator-seed): the same in every process
-    std::ranges::generate(bytes,
-                          [random = std::mt19937()]() mutable { return 1 + random() % 255; });
+    std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same in every process
+    std::ranges::generate(bytes, [&] { return 1 + random() % 255; });
     return bytes;
   }();
   std::string data = table.substr(seed * 7919 % kPeriod, size);

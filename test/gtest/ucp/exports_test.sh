@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# A function that the library lacks would reach stock UCX with our handles.
+set -euo pipefail
+
+library=$1 include=$2 compiler=$3
+
+exported() { nm --dynamic --defined-only --just-symbols "$library" | sort; }
+
+# The compiler lists each prototype that it reads.
+declared() {
+  printf '#include <%s>\n' ucp/api/ucp.h ucp/api/device/ucp_host.h |
+    "$compiler" -isystem "$include" -fsyntax-only -aux-info /dev/stdout -x c - |
+    sed -nE 's/.* extern [^(]*\b(ucp_\w+) \(.*/\1/p' | sort -u
+}
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+functions=$(declared)
+grep -qx ucp_worker_progress <<<"$functions" || fail "the headers were not read"
+missing=$(comm -23 - <(exported) <<<"$functions")
+[[ -z $missing ]] || fail "not exported: $missing"
+foreign=$(exported | grep -vE '^(ucp|ucxft)_' || true)
+[[ -z $foreign ]] || fail "exported, and not ours: $foreign"
+echo "all $(wc -l <<<"$functions") functions are exported"

@@ -1,0 +1,215 @@
+// Settings as people type them, and the devices and modes that follow.
+
+#include "gtest/ucp/fixture.h"
+#include "softnic/softnic.h"
+
+namespace ucxft::test {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::string printed(const std::function<void(FILE*)>& print) {
+  char* buffer = nullptr;
+  size_t size = 0;
+  FILE* stream = open_memstream(&buffer, &size);
+  print(stream);
+  fclose(stream);
+  std::string text(buffer, size);
+  free(buffer);
+  return text;
+}
+
+// Two cards and loopback are present.
+class Settings : public UcpTest {
+ protected:
+  Settings() : UcpTest(Transport::kCardToken) {}
+  ~Settings() override { reset(); }
+
+  // Starts as a program does that has these variables in its environment.
+  ucs_status_t init(const SettingsText& variables, const char* prefix = nullptr) {
+    reset();
+    for (const auto& [name, value] : variables) {
+      setenv(name.c_str(), value.c_str(), 1);
+    }
+    const ucs_status_t status = ucp_config_read(prefix, nullptr, &config_);
+    for (const auto& variable : variables) {
+      unsetenv(variable.first.c_str());
+    }
+    const ucp_params_t params = NodeOptions().params;
+    return status != UCS_OK ? status : ucp_init(&params, config_, &context_);
+  }
+
+  // The setting as the library understood it.
+  std::string understood(const std::string& name, const std::string& value) {
+    if (init({{"UCX_TLS", "self"}, {name, value}}) != UCS_OK) {
+      return "refused";
+    }
+    const std::string text = printed(
+        [&](FILE* stream) { ucp_config_print(config_, stream, "", UCS_CONFIG_PRINT_CONFIG); });
+    const size_t start = text.find(name + "=") + name.size() + 1;
+    return text.substr(start, text.find('\n', start) - start);
+  }
+
+  // The word after each `marker` in the context's description.
+  Names described_after(const std::string& marker) {
+    if (context_ == nullptr) {
+      return {"refused"};
+    }
+    const std::string text =
+        printed([&](FILE* stream) { ucp_context_print_info(context_, stream); });
+    Names words;
+    for (size_t at = 0; (at = text.find(marker, at)) != std::string::npos;) {
+      at += marker.size();
+      words.push_back(text.substr(at, text.find('\n', at) - at));
+    }
+    return words;
+  }
+
+  // The network's resources, as Open MPI reads them.
+  Names resources(const std::string& tls, const std::string& devices = "all") {
+    std::ignore = init({{"UCX_TLS", tls}, {"UCX_NET_DEVICES", devices}});
+    Names names = described_after(" flags -- ");
+    std::erase_if(names, [](const std::string& name) { return name.ends_with("/memory"); });
+    return names;
+  }
+
+  Names modes(SettingsText variables) {
+    variables.insert({"UCX_TLS", "rc_mlx5"});
+    std::ignore = init(variables);
+    return described_after("failover mode ");
+  }
+
+  ucp_config_t* config_ = nullptr;
+
+ private:
+  void reset() {
+    if (context_ != nullptr) {
+      ucp_cleanup(std::exchange(context_, nullptr));
+    }
+    if (config_ != nullptr) {
+      ucp_config_release(std::exchange(config_, nullptr));
+    }
+  }
+
+  ucp_context_h context_ = nullptr;
+};
+
+const std::string kCard0 = "rc_mlx5/mlx5_0:1";
+const std::string kCard1 = "rc_mlx5/mlx5_1:1";
+const std::string kLoopback = "tcp/lo";
+const Names kRefused{"refused"};
+
+TEST_F(Settings, CaseSpacesAndUnitsDoNotMatter) {
+  const std::vector<std::array<const char*, 3>> spellings{
+      {"UCX_FAILOVER_MODE", " Token ", "token"},     {"UCX_FAILOVER_MODE", "SW", "sw"},
+      {"UCX_FAILOVER_TIMEOUT", "5 min", "300s"},     {"UCX_FAILOVER_TIMEOUT", "1H", "3600"},
+      {"UCX_FAILOVER_SUSPECT", "0.5 MS", "500us"},   {"UCX_FAILOVER_LINGER", "2sec", "2000ms"},
+      {"UCX_RNDV_THRESH", "64 KB", "65536"},         {"UCX_RNDV_THRESH", "INF", "inf"},
+      {"UCX_MAX_UNEXPECTED", "1G", "1024m"},         {"UCX_IB_INDIRECT_ATOMIC", "YES", "y"},
+      {"UCX_FAILOVER_DRILL_SIGNAL", "sigusr2", "12"}};
+  for (const auto& [name, typed, plain] : spellings) {
+    EXPECT_NE(understood(name, typed), "refused") << name << "=" << typed;
+    EXPECT_EQ(understood(name, typed), understood(name, plain)) << name << "=" << typed;
+  }
+  EXPECT_NE(understood("UCX_FAILOVER_TIMEOUT", "5m"), understood("UCX_FAILOVER_TIMEOUT", "5ms"));
+}
+
+class Nonsense : public Settings {
+ protected:
+  void expect_refused(const std::string& name, std::initializer_list<const char*> values) {
+    for (const char* value : values) {
+      EXPECT_EQ(understood("UCX_" + name, value), "refused") << name << "=" << value;
+      EXPECT_TRUE(log.took(name)) << name << "=" << value;
+      log.take("");
+    }
+  }
+};
+
+TEST_F(Nonsense, IsRefusedByName) {
+  expect_refused("FAILOVER_MODE", {"", "tokens", "1", "sw,token"});
+  for (const char* name : {"FAILOVER_TIMEOUT", "FAILOVER_SUSPECT", "FAILOVER_LINGER"}) {
+    expect_refused(name, {"", "soon", "-1s", "0", "5 parsecs", "nan", "1,5s"});
+  }
+  for (const char* name : {"RNDV_THRESH", "MAX_UNEXPECTED"}) {
+    expect_refused(name, {"", "big", "-1", "-8k", "8q"});
+  }
+  expect_refused("FAILOVER_DRILL_SIGNAL", {"SIGNOPE", "-3", "999", "KILL"});
+  expect_refused("IB_INDIRECT_ATOMIC", {"maybe"});
+  expect_refused("IB_GID_INDEX", {"first", "-1"});
+}
+
+TEST_F(Nonsense, DISABLED_AfterANumberOrBeyondItsRangeIsRefusedToo) {
+  expect_refused("RNDV_THRESH", {"1.5m", "8kbit", "99999999999999999999", "99999999999t"});
+  expect_refused("IB_GID_INDEX", {"3rd"});
+}
+
+TEST_F(Settings, APrefixedVariableWins) {
+  ASSERT_EQ(init({{"UCX_TLS", "rc_mlx5"}, {"MPI_UCX_TLS", "tcp"}}, "MPI"), UCS_OK);
+  EXPECT_EQ(described_after(" flags -- ").front(), kLoopback);
+}
+
+// UCC gives up if this fails. Stock libucp, which knows the name, is not loaded here.
+TEST_F(Settings, DISABLED_ModifyTakesTheStockNameThatUccSets) {
+  ASSERT_EQ(init({{"UCX_TLS", "self"}}), UCS_OK);
+  EXPECT_EQ(ucp_config_modify(config_, "MEMTYPE_COPY_ENABLE", "n"), UCS_OK);
+}
+
+TEST_F(Settings, ModifyRefusesUnknownNamesAndWrongValues) {
+  ASSERT_EQ(init({{"UCX_TLS", "self"}}), UCS_OK);
+  EXPECT_EQ(ucp_config_modify(config_, "FAILOVER_MOOD", "sw"), UCS_ERR_INVALID_PARAM);
+  EXPECT_TRUE(log.took("FAILOVER_MOOD"));
+  EXPECT_EQ(ucp_config_modify(config_, "FAILOVER_MODE", "hard"), UCS_ERR_INVALID_PARAM);
+  EXPECT_TRUE(log.took("FAILOVER_MODE"));
+}
+
+TEST_F(Settings, TlsChoosesTransports) {
+  EXPECT_EQ(resources("all"), (Names{kCard0, kCard1, kLoopback}));
+  EXPECT_EQ(resources(" TCP, Self"), Names{kLoopback});
+  EXPECT_EQ(resources("self"), Names{});
+  for (const char* cards : {"rc_mlx5", "rc_x,ud_x,cuda_copy", "rc", "ib", "^tcp,sm"}) {
+    EXPECT_EQ(resources(cards), (Names{kCard0, kCard1})) << cards;
+  }
+  EXPECT_EQ(resources("^ib"), Names{kLoopback});
+  EXPECT_EQ(resources("tcp,pigeon"), kRefused);
+  EXPECT_TRUE(log.took("'pigeon'"));
+  EXPECT_EQ(resources("dc_mlx5"), kRefused);
+  EXPECT_TRUE(log.took("no usable device"));
+}
+
+TEST_F(Settings, NetDevicesChoosesDevices) {
+  EXPECT_EQ(resources("rc,tcp", "mlx5_1:1"), Names{kCard1});
+  EXPECT_EQ(resources("rc,tcp", "mlx5_0, lo"), (Names{kCard0, kLoopback}));
+  EXPECT_EQ(resources("rc,tcp", "^mlx5_0:1"), (Names{kCard1, kLoopback}));
+  EXPECT_EQ(resources("rc,tcp", "^lo,absent0"), (Names{kCard0, kCard1}));
+  EXPECT_EQ(resources("rc,tcp", "lo,absent0"), Names{kLoopback});
+  EXPECT_TRUE(log.took("not available: absent0"));
+  EXPECT_EQ(resources("rc,tcp", "mlx5_0:2"), kRefused);
+  EXPECT_TRUE(log.took("not available: mlx5_0:2"));
+}
+
+TEST_F(Settings, AutoUsesTokensWhereTheSelfTestPasses) {
+  EXPECT_EQ(modes({}), (Names{"token", "token"}));
+  EXPECT_EQ(modes({{"UCX_FAILOVER_MODE", "sw"}}), (Names{"sw", "sw"}));
+  EXPECT_EQ(modes({{"UCX_IB_INDIRECT_ATOMIC", "y"}}), (Names{"sw", "sw"}));
+  softnic::set_psn_query(1, softnic::PsnQuery::kStale);
+  EXPECT_EQ(modes({}), (Names{"token", "sw"}));
+}
+
+TEST_F(Settings, TokenRefusesOnlyASelectedCardThatCannotGiveThem) {
+  const SettingsText::value_type token{"UCX_FAILOVER_MODE", "token"};
+  const SettingsText::value_type indirect{"UCX_IB_INDIRECT_ATOMIC", "y"};
+  EXPECT_EQ(modes({token, indirect}), kRefused);
+  EXPECT_TRUE(log.took("UCX_IB_INDIRECT_ATOMIC"));
+
+  softnic::set_psn_query(1, softnic::PsnQuery::kFails);
+  EXPECT_EQ(modes({token}), kRefused);
+  EXPECT_TRUE(log.took("mlx5_1:1 cannot give tokens"));
+  EXPECT_EQ(modes({token, {"UCX_NET_DEVICES", "mlx5_0:1"}}), Names{"token"});
+  EXPECT_EQ(modes({token, indirect, {"UCX_TLS", "tcp"}}), Names{"sw"});
+
+  softnic::reset({.devices = 0});
+  EXPECT_EQ(modes({token, indirect, {"UCX_TLS", "rc_mlx5,tcp"}}), Names{"sw"});
+}
+
+}  // namespace
+}  // namespace ucxft::test
