@@ -27,6 +27,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(UCS REQUIRED IMPORTED_TARGET ucx-ucs)
+pkg_check_modules(UCT REQUIRED IMPORTED_TARGET ucx-uct)
 pkg_check_modules(VERBS REQUIRED IMPORTED_TARGET libibverbs libmlx5)
 pkg_check_modules(NETLINK REQUIRED IMPORTED_TARGET libnl-route-3.0)
 # hwloc's pkg-config file asks for libxml2's, which hwloc's package does not install.

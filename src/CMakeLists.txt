@@ -9,6 +9,7 @@ endfunction()
 
 add_subdirectory(common)
 add_subdirectory(ucp_ft)
+add_subdirectory(uct_shm)
 add_subdirectory(uct_tcp)
 add_subdirectory(uct_verbs)
 add_subdirectory(uct_mlx5)

@@ -140,6 +140,10 @@ class Channel {
   // of its software. A put that has a Completion promises the same for itself.
   [[nodiscard]] virtual bool flush(Completion& /*done*/) { return false; }
 
+ protected:
+  // Only until the lane is connected.
+  void set_traits(const ChannelTraits& traits) { traits_ = traits; }
+
  private:
   ChannelTraits traits_;
 };

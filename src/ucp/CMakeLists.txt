@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(ucxft SHARED ${sources})
-target_link_libraries(ucxft PRIVATE ucxft_ft ucxft_tcp ucxft_mlx5_lane)
+target_link_libraries(ucxft PRIVATE ucxft_ft ucxft_shm ucxft_tcp ucxft_mlx5_lane)
 target_include_directories(ucxft INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(ucxft PRIVATE UCXFT_VERSION="${PROJECT_VERSION}")
 target_compile_options(ucxft PRIVATE -fno-semantic-interposition)

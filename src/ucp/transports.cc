@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "ucp/address.h"
 #include "uct_mlx5/device.h"
+#include "uct_shm/device.h"
 #include "uct_tcp/device.h"
 
 namespace ucxft {
@@ -23,14 +24,16 @@ using Names = std::initializer_list<std::string_view>;
 const Names kMlx5 = {"rc_mlx5", "\\rc_mlx5", "rc_x", "rc", "ib"};
 const Names kTcp = {"tcp", "\\tcp"};
 const Names kSelf = {"self", "\\self"};
-const Names kSharedMemory = {"sm", "shm", "mm", "posix", "sysv"};
+const Names kPosix = {"posix", "\\posix", "mm", "sm", "shm"};
+const Names kSysv = {"sysv", "\\sysv", "mm", "sm", "shm"};
+const Names kCma = {"cma", "\\cma", "sm", "shm"};
 
 // A site's UCX_TLS often lists these beside a transport that we have.
-const Names kOnlyInUcx = {
-    "ud",       "ud_v",    "ud_x",      "ud_verbs", "ud_mlx5",  "rc_v", "rc_verbs",  "dc",
-    "dc_x",     "dc_mlx5", "cma",       "knem",     "xpmem",    "cuda", "cuda_copy", "cuda_ipc",
-    "gdr_copy", "rocm",    "rocm_copy", "rocm_ipc", "rocm_gdr", "ze",   "ze_copy",   "ze_ipc",
-    "srd",      "gga",     "gga_mlx5",  "rc_gda",   "ugni",     "gaudi"};
+const Names kOnlyInUcx = {"ud",       "ud_v",      "ud_x",     "ud_verbs", "ud_mlx5", "rc_v",
+                          "rc_verbs", "dc",        "dc_x",     "dc_mlx5",  "knem",    "xpmem",
+                          "cuda",     "cuda_copy", "cuda_ipc", "gdr_copy", "rocm",    "rocm_copy",
+                          "rocm_ipc", "rocm_gdr",  "ze",       "ze_copy",  "ze_ipc",  "srd",
+                          "gga",      "gga_mlx5",  "rc_gda",   "ugni",     "gaudi"};
 
 // RDMA ports leave some rails to TCP, so that a whole fabric may fail.
 constexpr size_t kMostRdmaRails = 12;
@@ -55,7 +58,7 @@ std::string join(const auto& names) {
 void check_transport_names(const NameList& tls) {
   for (const std::string& entry : tls.names) {
     const std::string name = entry.substr(0, entry.find(":aux")).substr(entry.starts_with('\\'));
-    if (std::ranges::none_of(std::array{kMlx5, kTcp, kSelf, kSharedMemory, kOnlyInUcx},
+    if (std::ranges::none_of(std::array{kMlx5, kTcp, kSelf, kPosix, kSysv, kCma, kOnlyInUcx},
                              [&](Names names) { return is_among(name, names); })) {
       throw Error(UCS_ERR_INVALID_PARAM, "UCX_TLS names an unknown transport, '" + entry +
                                              "'; ucxft has rc_mlx5, tcp, sm and self");
@@ -119,15 +122,15 @@ Devices open_selected_devices(const Config& config) {
   DeviceChoice choice(config.net_devices());
   const auto selects = [&](const std::string& name) { return choice.selects(name); };
 
-  Devices devices;
+  Devices devices = shm::open_devices([&](const std::string& name) {
+    return allows(tls, name == "posix" ? kPosix : name == "sysv" ? kSysv : kCma);
+  });
   if (allows(tls, kMlx5)) {
     add_best(devices, mlx5::open_devices(config.settings(), selects), kMostRdmaRails);
   }
-  // Loopback stands in for shared memory.
-  const auto selects_interface = [&](const std::string& name) {
-    return (allows(tls, kTcp) && selects(name)) || (name == "lo" && allows(tls, kSharedMemory));
-  };
-  add_best(devices, tcp::open_devices(selects_interface), kMaxRails);
+  if (allows(tls, kTcp)) {
+    add_best(devices, tcp::open_devices(selects), kMaxRails);
+  }
 
   if (allows(tls, kMlx5) || allows(tls, kTcp)) {
     choice.report_missing();

@@ -13,6 +13,7 @@ ucxft_gtest(common ucxft_common)
 ucxft_gtest(uct_tcp ucxft_tcp)
 ucxft_gtest(ucp ucxft ucxft_softnic PkgConfig::UCS)
 ucxft_gtest(ucp_ft ucxft_ft)
+ucxft_gtest(uct_shm ucxft_shm)
 add_subdirectory(uct_mlx5)
 
 list(GET UCS_INCLUDE_DIRS 0 ucx_headers)

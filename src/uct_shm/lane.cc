@@ -1,0 +1,204 @@
+#include "uct_shm/lane.h"
+
+#include <bit>
+#include <utility>
+
+#include "uct_shm/rail.h"
+
+namespace ucxft::shm {
+namespace {
+
+// Copied between two polls, so that a long transfer does not hold up everything else.
+constexpr size_t kWindow = size_t{1} << 20;
+
+constexpr ChannelTraits kWithoutCma{.eager_limit = size_t{64} << 10, .max_bulk = kMaxBulk};
+constexpr ChannelTraits kWithCma{
+    .eager_limit = size_t{8} << 10, .max_bulk = kMaxBulk, .max_get = kWindow};
+
+ucs_status_t read_now(const Interface& cma, uct_ep_h reader, MutableBytes to, uint64_t from) {
+  const uct_iov_t target{.buffer = to.data(), .length = to.size(), .count = 1};
+  uct_completion_t completion{.func = [](uct_completion_t*) {}, .count = 1, .status = UCS_OK};
+  const ucs_status_t status =
+      uct_ep_get_zcopy(reader, &target, 1, from, UCT_INVALID_RKEY, &completion);
+  if (status != UCS_INPROGRESS) {
+    return status;
+  }
+  // Each call copies a piece or fails, and needs nothing of the peer.
+  while (completion.count > 0) {
+    uct_worker_progress(cma.worker());
+  }
+  return completion.status;
+}
+
+}  // namespace
+
+ShmLane::ShmLane(ShmRail& rail, std::shared_ptr<Neighbour> neighbour, LaneOwner& owner)
+    : Lane(kWithoutCma),
+      rail_(rail),
+      owner_(owner),
+      neighbour_(std::move(neighbour)),
+      tag_(rail.add(*this)) {}
+
+ShmLane::~ShmLane() {
+  rail_.remove(tag_);
+  for (const Finished& operation : finished_) {
+    operation.done->complete(UCS_ERR_CANCELED);
+  }
+}
+
+LaneAddress ShmLane::address() const {
+  const auto& cma = rail_.cma();
+  return std::bit_cast<LaneAddress>(cma ? Address{tag_, 1, cma->address()} : Address{tag_});
+}
+
+// The addresses came through the two FIFOs, which has shown that they work.
+void ShmLane::connect(const LaneAddress& remote) {
+  const auto address = std::bit_cast<Address>(remote);
+  if (address.tag == 0) {
+    fail("malformed lane address");
+  }
+  if (state_ != State::kConnecting) {
+    return;
+  }
+  remote_tag_ = address.tag;
+  if (rail_.cma() && address.has_cma != 0) {
+    reader_ = rail_.cma()->connect(address.cma);
+  }
+  if (reader_) {
+    set_traits(kWithCma);
+  }
+  enter(State::kConnected);
+}
+
+void ShmLane::enter(State state) {
+  state_ = state;
+  owner_.on_lane_event();
+}
+
+void ShmLane::fail(const std::string& cause) {
+  if (state_ <= State::kConnected) {
+    cause_ = cause;
+    enter(State::kBroken);
+  }
+}
+
+bool ShmLane::post(MessageKind kind, Bytes header, Bytes payload) {
+  if (state_ != State::kConnected) [[unlikely]] {
+    return false;
+  }
+  const ucs_status_t status = neighbour_->send(kind, remote_tag_, header, payload);
+  if (status == UCS_OK) [[likely]] {
+    ++sent_;
+    return true;
+  }
+  if (status == UCS_ERR_NO_RESOURCE) {
+    rail_.on_full_fifo();
+  } else {
+    fail(ucs_status_string(status));
+  }
+  return false;
+}
+
+bool ShmLane::send(Bytes header, Bytes payload, bool /*more*/) {
+  return post(kFrame, header, payload);
+}
+
+bool ShmLane::has_window() const {
+  return state_ == State::kConnected && finished_bytes_ < kWindow;
+}
+
+bool ShmLane::send_bulk(const BulkHeader& header, const std::byte* data,
+                        const Registration* /*registration*/, Completion& done) {
+  if (!has_window() || !post(kBulk, bytes_of(header), {data, header.length})) {
+    return false;
+  }
+  finish(done, UCS_OK, header.length);
+  return true;
+}
+
+bool ShmLane::get(MutableBytes to, const Registration& /*registration*/, RemoteMemory from,
+                  Completion& done) {
+  if (!has_window() || !reader_) {
+    return false;
+  }
+  finish(done, read_now(*rail_.cma(), reader_.get(), to, from.address), to.size());
+  return true;
+}
+
+void ShmLane::finish(Completion& done, ucs_status_t status, size_t length) {
+  finished_.push_back({&done, status});
+  finished_bytes_ += length;
+  if (finished_.size() == 1) {
+    rail_.poll_soon(*this);
+    owner_.on_lane_event();
+  }
+}
+
+unsigned ShmLane::complete_finished() {
+  const size_t count = finished_.size();
+  for (const Finished& operation : finished_) {
+    operation.done->complete(operation.status);
+  }
+  finished_.clear();
+  finished_bytes_ = 0;
+  completed_ += count;
+  return count;
+}
+
+void ShmLane::on_frame(Bytes frame) {
+  if (frame.empty() || frame.size() > kMaxFrame) [[unlikely]] {
+    fail("frame of a wrong length");
+    return;
+  }
+  ++received_;
+  owner_.on_frame(frame);
+}
+
+void ShmLane::on_bulk(Bytes message) {
+  BulkHeader header{};
+  if (!take(message, header) || header.length != message.size()) [[unlikely]] {
+    fail("bulk data of a wrong length");
+    return;
+  }
+  ++received_;
+  if (std::byte* target = owner_.bulk_target(header)) {
+    copy_bytes(target, message);
+  }
+  owner_.on_bulk_placed(header);
+}
+
+unsigned ShmLane::poll() {
+  unsigned handled = complete_finished();
+  if (state_ == State::kInvalidating && rail_.drain()) {
+    enter(State::kInvalidated);
+    ++handled;
+  }
+  if (state_ != State::kInvalidating) {
+    unlink();
+  }
+  return handled;
+}
+
+LaneProgress ShmLane::progress() const {
+  return {!finished_.empty(), sent_, received_, sent_ + completed_, received_};
+}
+
+void ShmLane::invalidate() {
+  if (state_ < State::kInvalidating) {
+    rail_.poll_soon(*this);
+    enter(State::kInvalidating);
+  }
+}
+
+void ShmLane::abandon() {
+  if (state_ != State::kInvalidated) {
+    enter(State::kInvalidated);
+  }
+}
+
+ucs_status_t ShmLane::purge(const RxToken& /*token*/, const PurgeCallback& /*report*/) {
+  complete_finished();
+  return UCS_OK;
+}
+
+}  // namespace ucxft::shm

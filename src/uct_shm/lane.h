@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/lane.h"
+#include "common/list.h"
+#include "uct_shm/interface.h"
+#include "uct_shm/neighbour.h"
+
+namespace ucxft::shm {
+
+class ShmRail;
+
+inline constexpr size_t kMaxBulk = 8192;
+
+// A frame is delivered once it is in the peer's FIFO, so nothing is kept for replay. In return a
+// lane hands over what arrives for as long as it exists, even when it is invalidated. That loses
+// nothing: the peer's token or goodbye, which ends it, follows the frames through the same FIFO.
+class ShmLane final : public Lane, public Link<> {
+ public:
+  ShmLane(ShmRail& rail, std::shared_ptr<Neighbour> neighbour, LaneOwner& owner);
+  ~ShmLane() override;
+
+  bool send(Bytes header, Bytes payload, bool more) override;
+  bool send_bulk(const BulkHeader& header, const std::byte* data, const Registration* registration,
+                 Completion& done) override;
+  bool get(MutableBytes to, const Registration& registration, RemoteMemory from,
+           Completion& done) override;
+
+  [[nodiscard]] LaneAddress address() const override;
+  void connect(const LaneAddress& remote) override;
+  [[nodiscard]] LaneProgress progress() const override;
+  void invalidate() override;
+  void abandon() override;
+  [[nodiscard]] RxToken rx_token() const override { return {}; }
+  [[nodiscard]] ucs_status_t purge(const RxToken& token, const PurgeCallback& report) override;
+
+  // For the rail.
+  [[nodiscard]] uint64_t tag() const { return tag_; }
+  [[nodiscard]] bool leads_to(const Neighbour& other) const { return neighbour_.get() == &other; }
+  void on_frame(Bytes frame);
+  void on_bulk(Bytes message);
+  void fail(const std::string& cause);
+  unsigned poll();
+
+ private:
+  struct Address {
+    uint64_t tag;
+    uint64_t has_cma;
+    Interface::Address cma;
+  };
+
+  // An operation is carried out as it is posted. Only telling its owner waits for the next poll.
+  struct Finished {
+    Completion* done;
+    ucs_status_t status;
+  };
+
+  void enter(State state);
+  [[nodiscard]] bool post(MessageKind kind, Bytes header, Bytes payload);
+  [[nodiscard]] bool has_window() const;
+  void finish(Completion& done, ucs_status_t status, size_t length);
+  unsigned complete_finished();
+
+  ShmRail& rail_;
+  LaneOwner& owner_;
+  const std::shared_ptr<Neighbour> neighbour_;
+  const uint64_t tag_;
+  uint64_t remote_tag_ = 0;
+  Handle<uct_ep> reader_;  // null if cma does not work to this peer
+  std::vector<Finished> finished_;
+  size_t finished_bytes_ = 0;
+  uint64_t sent_ = 0;
+  uint64_t received_ = 0;
+  uint64_t completed_ = 0;
+};
+
+}  // namespace ucxft::shm

@@ -1,0 +1,186 @@
+#include "uct_shm/rail.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "common/random.h"
+
+namespace ucxft::shm {
+namespace {
+
+constexpr Duration kRollCallPeriod = std::chrono::milliseconds(500);
+
+constexpr size_t kFifoSize = 256;
+constexpr size_t kFifoElement = 128;
+constexpr size_t kSegment = kMaxFrame + 64;  // with the tag, in whole cache lines
+static_assert(sizeof(BulkHeader) + kMaxBulk <= kMaxFrame);
+
+}  // namespace
+
+// A sender assumes that the receiver's FIFO is like its own, so the sizes are not the user's to
+// set. No message outlives its handler, so one more buffer than the FIFO has elements is enough.
+ShmRail::ShmRail(const Domain& segments, const Domain* cma, RailOwner& owner, Poller& poller)
+    : owner_(owner),
+      poller_(poller),
+      fifo_(segments, {{"MM_FIFO_SIZE", std::to_string(kFifoSize)},
+                       {"MM_FIFO_ELEM_SIZE", std::to_string(kFifoElement)},
+                       {"MM_SEG_SIZE", std::to_string(kSegment)},
+                       {"MM_RX_BUFS_GROW", std::to_string(kFifoSize + 1)}}),
+      scope_(segments.scope()) {
+  if (cma != nullptr) {
+    cma_.emplace(*cma);
+  }
+  listen<kFrame>();
+  listen<kBulk>();
+  listen<kControl>();
+  check(uct_iface_event_fd_get(fifo_.get(), &event_fd_), "uct_iface_event_fd_get");
+  // Only arming clears the descriptor, and a worker that is being polled must stay unarmed.
+  poller_.add(event_fd_, *this, EPOLLIN | EPOLLET);
+}
+
+ShmRail::~ShmRail() { poller_.remove(event_fd_, *this); }
+
+template <MessageKind kKind>
+void ShmRail::listen() {
+  const auto handler = [](void* rail, void* data, size_t length, unsigned /*flags*/) {
+    static_cast<ShmRail*>(rail)->receive<kKind>({static_cast<const std::byte*>(data), length});
+    return UCS_OK;
+  };
+  check(uct_iface_set_am_handler(fifo_.get(), kKind, handler, this, 0), "uct_iface_set_am_handler");
+}
+
+template <MessageKind kKind>
+void ShmRail::receive(Bytes message) {
+  uint64_t tag = 0;
+  if (!take(message, tag)) {
+    return;
+  }
+  if constexpr (kKind == kControl) {
+    owner_.on_control(*this, message);
+  } else if (ShmLane* lane = index_of(tag) < lanes_.size() ? lanes_[index_of(tag)] : nullptr;
+             lane != nullptr && lane->tag() == tag) {
+    kKind == kFrame ? lane->on_frame(message) : lane->on_bulk(message);
+  }
+}
+
+RailAddress ShmRail::address() const {
+  return std::bit_cast<RailAddress>(Address{presence_.id(), scope_, fifo_.address()});
+}
+
+// A rail that is gone counts as reachable, so that its refusals say what has become of it.
+Reach ShmRail::reach(const RailAddress& remote, bool same_host) const {
+  const auto address = std::bit_cast<Address>(remote);
+  const bool reachable = same_host && address.scope == scope_ &&
+                         (fifo_.reaches(address.fifo) || presence_.is_gone(address.id));
+  return reachable ? Reach::kSameSubnet : Reach::kNone;
+}
+
+// Null if it is gone or cannot be reached.
+std::shared_ptr<Neighbour> ShmRail::neighbour_at(const Address& address) {
+  if (address.scope != scope_ || notice_if_gone(address.id)) {
+    return nullptr;
+  }
+  if (const auto known = neighbours_.find(address.id); known != neighbours_.end()) {
+    return known->second;
+  }
+  Handle<uct_ep> endpoint = fifo_.connect(address.fifo);
+  if (!endpoint) {
+    return nullptr;
+  }
+  return neighbours_[address.id] = std::make_shared<Neighbour>(std::move(endpoint), fifo_.limits());
+}
+
+bool ShmRail::notice_if_gone(uint64_t id) {
+  if (!presence_.is_gone(id)) {
+    return false;
+  }
+  if (const auto known = neighbours_.extract(id)) {
+    for (ShmLane* lane : lanes_) {
+      if (lane != nullptr && lane->leads_to(*known.mapped())) {
+        lane->fail("the peer is gone");
+      }
+    }
+  }
+  return true;
+}
+
+void ShmRail::send_control(const RailAddress& to, Bytes message, bool /*full_size*/) {
+  const auto address = std::bit_cast<Address>(to);
+  if (const auto neighbour = neighbour_at(address)) {
+    static_cast<void>(neighbour->send(kControl, 0, message, {}));
+  } else if (presence_.is_gone(address.id)) {
+    refused_.emplace_back(message.begin(), message.end());
+  }
+}
+
+std::unique_ptr<Lane> ShmRail::create_lane(const LaneSpec& spec, LaneOwner& owner) {
+  const auto address = std::bit_cast<Address>(spec.remote_rail);
+  std::shared_ptr<Neighbour> neighbour = neighbour_at(address);
+  if (!neighbour) {
+    throw Error(UCS_ERR_UNREACHABLE, "the peer is gone, or its shared memory cannot be mapped");
+  }
+  return std::make_unique<ShmLane>(*this, std::move(neighbour), owner);
+}
+
+// The random half keeps what was meant for a destroyed lane from the next one in its place.
+uint64_t ShmRail::add(ShmLane& lane) {
+  const size_t index = std::ranges::find(lanes_, nullptr) - lanes_.begin();
+  lanes_.resize(std::max(lanes_.size(), index + 1));
+  lanes_[index] = &lane;
+  return (random_u64() | 1) << 32 | index;
+}
+
+unsigned ShmRail::poll() {
+  unsigned handled = uct_iface_progress(fifo_.get());
+  polled_.for_each([&handled](ShmLane& lane) { handled += lane.poll(); });
+  if (!refused_.empty()) [[unlikely]] {
+    for (const auto& message : std::exchange(refused_, {})) {
+      owner_.on_refused(message);
+      ++handled;
+    }
+  }
+  return handled;
+}
+
+bool ShmRail::drain() {
+  for (size_t handled = 0; handled < kFifoSize;) {
+    const unsigned count = uct_iface_progress(fifo_.get());
+    if (count == 0) {
+      return arm_fifo();  // Only this sees a message that has been begun.
+    }
+    handled += count;
+  }
+  return true;
+}
+
+Time ShmRail::tick(Time now) {
+  if (now >= next_roll_call_) {
+    next_roll_call_ = now + kRollCallPeriod;
+    for (auto next = neighbours_.begin(); next != neighbours_.end();) {
+      notice_if_gone((next++)->first);
+    }
+  }
+  // Nothing signals that a FIFO has room again.
+  if (std::exchange(starved_, false)) {
+    return now;
+  }
+  return neighbours_.empty() ? kNever : next_roll_call_;
+}
+
+// The first attempt fails if it only clears the signal that ended the last sleep.
+bool ShmRail::arm_fifo() {
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    if (uct_iface_event_arm(fifo_.get(), UCT_EVENT_RECV) == UCS_OK) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool ShmRail::arm() { return polled_.empty() && refused_.empty() && arm_fifo(); }
+
+// The signal has done its work by waking the Poller. The messages are left for poll().
+unsigned ShmRail::on_ready(uint32_t /*events*/) { return 0; }
+
+}  // namespace ucxft::shm

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "common/list.h"
+#include "common/rail.h"
+#include "uct_shm/interface.h"
+#include "uct_shm/lane.h"
+#include "uct_shm/neighbour.h"
+#include "uct_shm/presence.h"
+
+namespace ucxft::shm {
+
+// One worker's FIFO, into which all its neighbours on this host write.
+class ShmRail final : public Rail, Poller::Handler {
+ public:
+  // `cma` may be null. Throws Error.
+  ShmRail(const Domain& segments, const Domain* cma, RailOwner& owner, Poller& poller);
+  ~ShmRail() override;
+
+  [[nodiscard]] RailAddress address() const override;
+  [[nodiscard]] bool up() const override { return true; }
+  [[nodiscard]] Reach reach(const RailAddress& remote, bool same_host) const override;
+  void send_control(const RailAddress& to, Bytes message, bool full_size) override;
+  [[nodiscard]] std::unique_ptr<Lane> create_lane(const LaneSpec& spec, LaneOwner& owner) override;
+  unsigned poll() override;
+  Time tick(Time now) override;
+  [[nodiscard]] bool arm() override;
+
+  // For its lanes.
+  [[nodiscard]] const std::optional<Interface>& cma() const { return cma_; }
+  [[nodiscard]] uint64_t add(ShmLane& lane);  // returns its tag, which is never 0
+  void remove(uint64_t tag) { lanes_[index_of(tag)] = nullptr; }
+  void poll_soon(ShmLane& lane) { polled_.push_back(lane); }
+  void on_full_fifo() { starved_ = true; }
+
+  // Delivers what is in the FIFO. False if a neighbour is still writing a message, behind which
+  // others may wait.
+  [[nodiscard]] bool drain();
+
+ private:
+  struct Address {
+    uint64_t id;
+    uint64_t scope;
+    Interface::Address fifo;
+  };
+
+  static uint32_t index_of(uint64_t tag) { return static_cast<uint32_t>(tag); }
+
+  template <MessageKind kKind>
+  void listen();
+  template <MessageKind kKind>
+  void receive(Bytes message);
+  unsigned on_ready(uint32_t events) override;
+  [[nodiscard]] std::shared_ptr<Neighbour> neighbour_at(const Address& address);
+  [[nodiscard]] bool arm_fifo();
+
+  // Breaks the lanes to a rail that no longer exists. Returns whether that is so.
+  bool notice_if_gone(uint64_t id);
+
+  RailOwner& owner_;
+  Poller& poller_;
+  Interface fifo_;
+  std::optional<Interface> cma_;
+  Presence presence_;  // after the FIFO, so that it goes first
+  const uint64_t scope_;
+  int event_fd_ = -1;
+
+  std::unordered_map<uint64_t, std::shared_ptr<Neighbour>> neighbours_;
+  std::vector<ShmLane*> lanes_;  // by the index in their tags; null where one is free
+  List<ShmLane> polled_;
+  std::vector<std::vector<std::byte>> refused_;
+  Time next_roll_call_;
+  bool starved_ = false;  // a lane has found a FIFO full since the last tick
+};
+
+}  // namespace ucxft::shm
