@@ -1,5 +1,7 @@
 find_package(CLI11 REQUIRED)
 pkg_check_modules(OPEN_MPI REQUIRED IMPORTED_TARGET ompi-c)
+# Its -pthread defines this, which glibc ignores and which rules out the precompiled header.
+add_compile_options(-U_REENTRANT)
 
 # These programs know MPI only. They do not link ucxft: it has to reach them as it does any other.
 add_library(mpi_app_support STATIC support.cc)
