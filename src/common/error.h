@@ -26,6 +26,8 @@ inline std::string errno_text(int number = errno) {
   return std::generic_category().message(number);
 }
 
+inline bool would_block(int error) { return error == EAGAIN || error == EINTR; }
+
 [[noreturn]] inline void throw_errno(const std::string& what) {
   throw Error(UCS_ERR_IO_ERROR, what + ": " + errno_text());
 }

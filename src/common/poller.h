@@ -15,8 +15,8 @@ class Poller {
  public:
   class Handler {
    public:
-    // Must not block, and may be called when nothing is ready. It may remove itself from the
-    // poller, but no other handler. Returns the number of events handled.
+    // Must not block, and may be called when nothing is ready. It may remove any handler
+    // from the poller, but destroys none. Returns the number of events handled.
     virtual unsigned on_ready(uint32_t events) = 0;
 
    protected:

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <memory>
 #include <new>
 #include <utility>
 
@@ -35,7 +36,10 @@ class BlockPool {
     return std::exchange(first, first->next);
   }
 
-  void release(void* block, size_t size) {
+  template <typename T>
+  void destroy(T& object, size_t size) {
+    void* block = &object;
+    std::destroy_at(&object);
     if (kept_ + rounded(size) > kMostKept) {
       ::operator delete(block);
       return;

@@ -40,6 +40,7 @@ class Buffer {
 
   [[nodiscard]] size_t length() const { return length_; }
   [[nodiscard]] size_t position() const { return position_; }
+  [[nodiscard]] bool at_end() const { return position_ == length_; }
   [[nodiscard]] bool contiguous() const { return generic_ == nullptr && iov_ == nullptr; }
   [[nodiscard]] std::byte* data() const { return data_; }
 

@@ -37,6 +37,10 @@ std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer) 
       }
     }
   }
+  // Shared memory cannot fail, so it needs no spare.
+  if (std::ranges::count(paths, RailKind::kShm, &ft::Path::kind) > 0) {
+    std::erase_if(paths, [](const ft::Path& path) { return path.kind != RailKind::kShm; });
+  }
   return paths;
 }
 
@@ -58,24 +62,27 @@ bool Connection::uses_tokens(const ft::Path& path) const {
 template <typename Call>
 void Connection::drive(Time now, Call call) {
   // The failover layer may destroy any lane. What is sent meanwhile joins the backlog.
-  peer_.set_lanes(nullptr, {});
+  peer_.set_lanes({}, {});
   if (failure_) {
     failover_.fail(failure_->status, failure_->cause);
   }
   call();
   deadline_ = failover_.step(now);
+  worker_.regions().release();
   publish_lanes();
   deadline_ = std::min(deadline_, keep_alive(now));
   worker_.watch(*this);
 }
 
 void Connection::publish_lanes() {
+  const auto in_use = [](const ft::Route* route) {
+    return route != nullptr ? LaneInUse{route->slot().lane(), route->path().local_rail,
+                                        route->path().remote_rail}
+                            : LaneInUse{};
+  };
   bulk_.clear();
-  for (const ft::Route* route : failover_.bulk()) {
-    bulk_.push_back({route->slot().lane(), route->path().local_rail, route->path().remote_rail});
-  }
-  const ft::Route* ordered = failover_.ordered();
-  peer_.set_lanes(ordered != nullptr ? ordered->slot().lane() : nullptr, bulk_);
+  std::ranges::transform(failover_.bulk(), std::back_inserter(bulk_), in_use);
+  peer_.set_lanes(in_use(failover_.ordered()), bulk_);
 }
 
 Time Connection::keep_alive(Time now) {
@@ -173,13 +180,22 @@ std::unique_ptr<Lane> Connection::create_lane(const ft::Path& path, Generation g
   }
 }
 
-ucs_status_t Connection::replay(const Operation& operation) {
-  if (operation.kind != Operation::Kind::kFrame) {
+ucs_status_t Connection::replay(const ft::Path& path, const Operation& operation) {
+  if (operation.completion != nullptr) {
     operation.completion->reissue(operation.delivered);
     return UCS_OK;
   }
   try {
-    purged_.push(operation.data);
+    if (operation.kind == Operation::Kind::kFrame) {
+      purged_.push(operation.data);
+      return UCS_OK;
+    }
+    // The card's key is all that is left of a copied put. Later puts by a card must not overtake
+    // it.
+    purged_.push(bytes_of(CardPutHeader{.key = {path.remote_rail, operation.remote.key},
+                                        .address = operation.remote.address}),
+                 operation.data);
+    peer_.order.messages.fenced = ++peer_.order.messages.sent;
     return UCS_OK;
   } catch (const std::bad_alloc&) {
     return UCS_ERR_NO_MEMORY;

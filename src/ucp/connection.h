@@ -50,7 +50,7 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
   void send_control(const ft::Path& path, const ft::ControlMessage& message) override;
   [[nodiscard]] bool rail_is_up(const ft::Path& path) const override;
   std::unique_ptr<Lane> create_lane(const ft::Path& path, Generation generation) override;
-  ucs_status_t replay(const Operation& operation) override;
+  ucs_status_t replay(const ft::Path& path, const Operation& operation) override;
   void on_purge_end() override;
   void on_failover(const ft::FailoverReport& report) override;
   void on_recovery(const ft::Path& path, const std::string& cause, Duration down) override;
@@ -77,7 +77,7 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
   Time next_keep_alive_ = kNever;
   FrameQueue purged_;
   std::optional<Failure> failure_;
-  std::vector<BulkLane> bulk_;
+  std::vector<LaneInUse> bulk_;
   bool warned_of_creation_ = false;
   ft::Failover failover_;
 };

@@ -8,6 +8,7 @@
 
 #include "common/rail.h"
 #include "common/settings.h"
+#include "ucp/rma/region.h"
 
 namespace ucxft {
 
@@ -18,7 +19,7 @@ struct RequestLayout {
   ucp_request_cleanup_callback_t cleanup = nullptr;
 };
 
-// Does not change after ucp_init, so workers share it without a lock.
+// Only its regions change after ucp_init, so workers share it without a lock.
 struct Context {
   std::string name;
   uint64_t features = 0;
@@ -26,6 +27,7 @@ struct Context {
   RequestLayout request_layout;
   Settings settings;
   std::vector<std::unique_ptr<Device>> devices;  // a worker's rail i is on device i
+  rma::Regions regions;
 };
 
 }  // namespace ucxft

@@ -24,7 +24,7 @@ void Exchanges::add(std::unique_ptr<Exchange> exchange) {
   }
   const uint32_t index = free_slots_.back();
   free_slots_.pop_back();
-  serial_ = serial_ % UINT32_MAX + 1;
+  serial_ = serial_ % INT32_MAX + 1;  // the top bit is a region's
   exchange->id_ = uint64_t{serial_} << 32 | index;
   exchange->peer_.exchanges().push_back(*exchange);
   slots_[index] = std::move(exchange);

@@ -17,7 +17,7 @@ struct Settling;
 // By itself it waits for one receipt, as a flush or a synchronous send does.
 class Exchange : public Link<OfPeer>, public Link<Runnable>, public Link<Settling> {
  public:
-  Exchange(Peer& peer, Request& request) : peer_(peer), request_(&request) {}
+  Exchange(Peer& peer, Request* request) : peer_(peer), request_(request) {}
   virtual ~Exchange() = default;
 
   [[nodiscard]] ExchangeId id() const { return id_; }
@@ -46,7 +46,7 @@ class Exchange : public Link<OfPeer>, public Link<Runnable>, public Link<Settlin
   void end(ucs_status_t status);
 
   Peer& peer_;
-  Request* request_;  // null once abandoned
+  Request* request_;  // null if the user does not wait for it
 
  private:
   friend class Exchanges;

@@ -5,32 +5,109 @@
 namespace ucxft {
 namespace {
 
-void ask_for_receipt(Request& part, Peer& peer) {
-  const Exchange& exchange = peer.worker().exchanges().open<Exchange>(peer, part);
-  peer.send(bytes_of(ExchangeHeader{FrameType::kFlush, exchange.id(), UCS_OK}));
+// Learns that all that was sent so far has taken effect. The card can tell if only it had work to
+// do. Otherwise the question goes to the peer's software, in the ordered stream, and so survives
+// failovers like any frame.
+class Confirmation final : public Exchange, private Completion {
+ public:
+  Confirmation(Peer& peer, Request* request) : Exchange(peer, request) {
+    ++peer.order.confirmations;
+  }
+
+  void ask() {
+    const rma::Order& order = peer_.order;
+    messages_ = order.messages.sent;
+    card_puts_ = order.card_puts.sent;
+    const LaneInUse* lane = peer_.direct_lane();
+    if (!order.messages.settled() || order.card_puts.settled() || lane == nullptr ||
+        !lane->channel->flush(*this)) {
+      peer_.send(bytes_of(ExchangeHeader{FrameType::kFlush, id(), UCS_OK}));
+    } else {
+      on_card_ = true;
+    }
+  }
+
+  void on_receipt(ucs_status_t /*status*/) override {
+    if (on_card_) {
+      throw MalformedFrame("a receipt was not asked for");
+    }
+    rma::Order& order = peer_.order;
+    --order.confirmations;
+    order.messages.confirmed = std::max(order.messages.confirmed, messages_);
+    order.card_puts.confirmed = std::max(order.card_puts.confirmed, card_puts_);
+    end(request_ != nullptr ? std::exchange(order.fault, UCS_OK) : UCS_OK);
+  }
+
+  void settle() override { answered_ ? on_receipt(UCS_OK) : ask(); }
+
+ private:
+  void complete(ucs_status_t status) override {
+    on_card_ = false;
+    answered_ = status == UCS_OK;
+    peer_.worker().exchanges().settle_later(*this);
+  }
+  void reissue(size_t /*delivered*/) override { complete(UCS_ERR_CANCELED); }
+
+  uint64_t messages_ = 0;
+  uint64_t card_puts_ = 0;
+  bool on_card_ = false;
+  bool answered_ = false;
+};
+
+bool start_flush(Request& part, Peer& peer) {
+  if (peer.order.transfers > 0) {
+    return false;
+  }
+  if (peer.order.settled() && peer.delivered()) {
+    peer.worker().requests().finish(part, std::exchange(peer.order.fault, UCS_OK));
+  } else {
+    peer.worker().exchanges().open<Confirmation>(peer, &part).ask();
+  }
+  return true;
 }
 
-void on_part_complete(Request& part, ucs_status_t status) {
-  auto& flush = *static_cast<Request*>(part.callback.user_data);
-  flush.note(status);
-  if (--flush.count == 0) {
-    flush.worker->requests().complete(flush);
+bool pass_fence(rma::Order& order) {
+  if (order.transfers > 0) {
+    return false;
   }
+  order.messages.fenced = order.messages.sent;
+  order.card_puts.fenced = order.card_puts.sent;
+  return true;
 }
 
 }  // namespace
 
 void add_flush_part(Request& flush, Peer& peer) {
-  if (peer.idle()) {
+  if (peer.gone() || (peer.idle() && peer.order.settled())) {
+    flush.note(std::exchange(peer.order.fault, UCS_OK));
     return;
   }
-  Request& part = peer.worker().requests().make();
-  part.released = part.is_flush = true;
-  part.endpoint = flush.endpoint;
-  part.callback = {.invoke = on_part_complete, .user_data = &flush};
-  part.start = ask_for_receipt;
-  ++flush.count;
-  peer.submit(part);
+  Request& part = peer.worker().requests().make_part(flush);
+  part.is_flush = true;
+  peer.submit(part, start_flush);
+}
+
+void fence(Peer& peer) {
+  if (peer.gone() || (peer.ready() && pass_fence(peer.order))) {
+    return;
+  }
+  peer.enqueue(peer.worker().requests().make_internal(), [](Request& barrier, Peer& target) {
+    const bool passed = pass_fence(target.order);
+    if (passed) {
+      barrier.worker->requests().finish(barrier, UCS_OK);
+    }
+    return passed;
+  });
+}
+
+bool clear_fences(Peer& peer) {
+  if (peer.order.messages.clears_fence() && peer.order.card_puts.clears_fence()) [[likely]] {
+    return true;
+  }
+  if (peer.order.confirmations == 0) {
+    peer.worker().exchanges().open<Confirmation>(peer, nullptr).ask();
+  }
+  return false;
 }
 
 }  // namespace ucxft

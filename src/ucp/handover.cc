@@ -22,7 +22,7 @@ void Handover::lock_carefully() {
 void Handover::take_back() {
   const std::lock_guard hold(keeping_);
   keeper_wants_ = false;
-  watchdog_.put_off(Clock::now() + Watchdog::kLongLeash);
+  watchdog_.wake_at(Clock::now() + Watchdog::kLongLeash);
 }
 
 bool Handover::take_over() {

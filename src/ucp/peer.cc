@@ -14,10 +14,6 @@ namespace {
 // Until a lane says better.
 constexpr size_t kFirstEagerLimit = size_t{32} << 10;
 
-size_t rendezvous_threshold(const Worker& worker, size_t eager_limit) {
-  return std::min(worker.context().settings.rndv_threshold.value_or(eager_limit + 1), kMaxEager);
-}
-
 unsigned run_in_turn(List<Exchange, Runnable>& queue) {
   unsigned finished = 0;
   // An exchange may destroy itself in its last turn.
@@ -33,22 +29,26 @@ unsigned run_in_turn(List<Exchange, Runnable>& queue) {
 
 }  // namespace
 
-Peer::Peer(Worker& worker, Address address)
-    : worker_(worker),
-      rendezvous_from_(rendezvous_threshold(worker, kFirstEagerLimit)),
-      address_(std::move(address)) {}
+Peer::Peer(Worker& worker, Address address) : worker_(worker), address_(std::move(address)) {
+  set_eager_limit(kFirstEagerLimit);
+}
 
-Peer::~Peer() = default;
+Peer::Peer(Worker& worker) : Peer(worker, {.name = "a server"}) { open_ = false; }
+
+Peer::~Peer() {
+  waiting_.for_each([](Request& request) { request.start = nullptr; });
+  worker_.active_messages().forget(*this);
+}
 
 bool Peer::is_self() const { return address_.worker == worker_.address().worker; }
 
 void Peer::connect() {
-  if (loop_ || connection_) {
+  if (loop_ || connection_ || !open_) {
     return;
   }
   if (is_self()) {
     loop_ = std::make_unique<SelfChannel>(*this);
-    set_lanes(loop_.get(), {});
+    set_lanes({loop_.get()}, {});
   } else {
     connection_ = std::make_unique<Connection>(*this);
   }
@@ -57,17 +57,23 @@ void Peer::connect() {
 void Peer::wants_pump() {
   connect();
   worker_.pump_later(*this);
+  worker_.note_unflushed(*this);
   if (!worker_.polling()) {
     worker_.note_gathering();
   }
 }
 
 void Peer::send(Bytes header, Bytes payload, bool more) {
-  if (!backlog_.empty() || ordered_ == nullptr || !ordered_->send(header, payload, more))
-      [[unlikely]] {
+  if (direct_lane() == nullptr || !ordered_.channel->send(header, payload, more)) [[unlikely]] {
     queue(header, payload);
-  } else if (!more && std::exchange(last_burst_, worker_.burst()) == worker_.burst() &&
-             !worker_.polling()) {
+  } else if (!more) {
+    note_posted();
+  }
+}
+
+void Peer::note_posted() {
+  worker_.note_unflushed(*this);
+  if (std::exchange(last_burst_, worker_.burst()) == worker_.burst() && !worker_.polling()) {
     worker_.note_gathering();
   }
 }
@@ -83,12 +89,18 @@ void Peer::send_receipt(ExchangeId exchange, ucs_status_t status) {
   send(bytes_of(ExchangeHeader{FrameType::kReceipt, exchange, status}));
 }
 
-void Peer::submit(Request& request) {
-  if (ready()) {
-    request.start(request, *this);
-  } else {
-    waiting_.push_back(request);
-    wants_pump();
+void Peer::enqueue(Request& request, Request::Start start) {
+  request.start = std::move(start);
+  waiting_.push_back(request);
+  gone_ ? worker_.catch_up_later(*this) : wants_pump();
+}
+
+void Peer::take_over(Peer& stand_in) {
+  while (Request* request = stand_in.waiting_.pop_front()) {
+    enqueue(*request, std::exchange(request->start, nullptr));
+  }
+  if (gone_) {
+    worker_.catch_up_later(*this);
   }
 }
 
@@ -104,7 +116,8 @@ void Peer::schedule_stream(Exchange& exchange) {
 
 unsigned Peer::drain_backlog() {
   unsigned sent = 0;
-  for (; !backlog_.empty() && ordered_ != nullptr && ordered_->send(backlog_.front(), {}, true);
+  for (; !backlog_.empty() && ordered_.channel != nullptr &&
+         ordered_.channel->send(backlog_.front(), {}, true);
        ++sent) {
     backlog_.pop();
   }
@@ -114,11 +127,16 @@ unsigned Peer::drain_backlog() {
 unsigned Peer::pump(bool by_owner) {
   unsigned moved = drain_backlog();
   // Starting a request may pack a datatype, which is the user's code.
-  for (; !waiting_.empty() && backlog_.empty() && ordered_ != nullptr &&
+  for (; !waiting_.empty() && direct_lane() != nullptr &&
          (by_owner || waiting_.front()->buffer.contiguous());
        ++moved) {
     Request& request = *waiting_.pop_front();
-    request.start(request, *this);
+    Request::Start start = std::exchange(request.start, nullptr);
+    if (!start(request, *this)) {
+      request.start = std::move(start);
+      waiting_.push_front(request);
+      break;
+    }
   }
   moved += run_in_turn(bulk_queue_);
   if (by_owner) {
@@ -130,20 +148,31 @@ unsigned Peer::pump(bool by_owner) {
   return moved;
 }
 
-bool Peer::idle() const {
-  return gone_ || (backlog_.empty() && waiting_.empty() && (!connection_ || connection_->idle()));
+bool Peer::waits_for_owner() const {
+  return direct_lane() != nullptr &&
+         (!streams_.empty() || (!waiting_.empty() && !waiting_.front()->buffer.contiguous()));
+}
+
+bool Peer::delivered() const {
+  return open_ && backlog_.empty() && (!connection_ || connection_->idle());
 }
 
 bool Peer::has_unfinished_work() const {
   return !backlog_.empty() || !waiting_.empty() || !exchanges_.empty();
 }
 
-void Peer::set_lanes(Channel* ordered, std::span<const BulkLane> bulk) {
+void Peer::set_lanes(LaneInUse ordered, std::span<const LaneInUse> bulk) {
   ordered_ = ordered;
   bulk_.assign(bulk.begin(), bulk.end());
-  if (ordered != nullptr) {
-    rendezvous_from_ = rendezvous_threshold(worker_, ordered->traits().eager_limit);
+  if (ordered.channel != nullptr) {
+    set_eager_limit(ordered.channel->traits().eager_limit);
   }
+}
+
+void Peer::set_eager_limit(size_t limit) {
+  eager_limit_ = limit;
+  rendezvous_from_ =
+      std::min(worker_.context().settings.rndv_threshold.value_or(limit + 1), kMaxEager);
 }
 
 void Peer::replay_first(FrameQueue frames) {
@@ -151,14 +180,35 @@ void Peer::replay_first(FrameQueue frames) {
   wants_pump();
 }
 
+void Peer::drop(Request& waiting, ucs_status_t status) {
+  waiting.unlink();
+  waiting.start = nullptr;
+  worker_.requests().finish(waiting, status);
+}
+
+void Peer::cancel_unanswered(uint64_t endpoint, ucs_status_t status) {
+  const auto chosen = [&](const Request* request) {
+    return request != nullptr && request->endpoint == endpoint && !request->is_flush;
+  };
+  waiting_.for_each([&](Request& request) {
+    if (chosen(&request)) {
+      drop(request, status);
+    }
+  });
+  exchanges_.for_each([&](Exchange& exchange) {
+    if (chosen(exchange.request()) && !exchange.in_flight()) {
+      exchange.abandon(status);
+    }
+  });
+}
+
 void Peer::cancel(std::optional<uint64_t> endpoint, ucs_status_t status) {
   const auto chosen = [&](const Request* request) {
     return request != nullptr && request->endpoint == endpoint.value_or(request->endpoint);
   };
   waiting_.for_each([&](Request& request) {
-    if (chosen(&request)) {
-      request.unlink();
-      worker_.requests().finish(request, status);
+    if (chosen(&request) && !request.internal) {
+      drop(request, status);
     }
   });
   bool lanes_hold_buffers = false;
@@ -175,6 +225,7 @@ void Peer::cancel(std::optional<uint64_t> endpoint, ucs_status_t status) {
 
 void Peer::on_gone(ucs_status_t status) {
   gone_ = status;
+  open_ = false;
   backlog_ = {};
   worker_.catch_up_later(*this);
 }

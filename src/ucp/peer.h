@@ -8,9 +8,11 @@
 #include "common/lane.h"
 #include "common/list.h"
 #include "ucp/address.h"
+#include "ucp/am/message.h"
 #include "ucp/exchange.h"
 #include "ucp/frame_queue.h"
 #include "ucp/request.h"
+#include "ucp/rma/order.h"
 #include "ucp/tag/assembly.h"
 
 namespace ucxft {
@@ -20,8 +22,10 @@ struct Endpoint;
 struct Sending;
 struct ForOwner;
 struct Throttled;
+struct Unflushed;
+struct WithMessages;
 
-struct BulkLane {
+struct LaneInUse {
   Channel* channel;
   uint8_t local_rail;
   uint8_t remote_rail;
@@ -32,9 +36,14 @@ struct BulkLane {
 class Peer final : public LaneOwner,
                    public Link<Sending>,
                    public Link<ForOwner>,
-                   public Link<Throttled> {
+                   public Link<Throttled>,
+                   public Link<Unflushed>,
+                   public Link<WithMessages> {
  public:
   Peer(Worker& worker, Address address);
+
+  // A stand-in for a server that has not answered yet. Whatever is submitted to it waits.
+  explicit Peer(Worker& worker);
   ~Peer();
 
   [[nodiscard]] Worker& worker() const { return worker_; }
@@ -49,14 +58,39 @@ class Peer final : public LaneOwner,
 
   // Whether a new operation may start now, without overtaking one that waits.
   [[nodiscard]] bool ready() const { return waiting_.empty() && has_room(); }
-  [[nodiscard]] bool has_room() const { return backlog_.bytes() < kBacklogLimit && !gone_; }
+  [[nodiscard]] bool has_room() const { return backlog_.bytes() < kBacklogLimit && open_; }
 
   // Never refuses: what the lane cannot take is copied.
   void send(Bytes header, Bytes payload = {}, bool more = false);
   void send_receipt(ExchangeId exchange, ucs_status_t status);
 
-  // Calls the request's `start`, now or when its turn comes.
-  void submit(Request& request);
+  // `data` in as many frames as it takes, each with `header_at(its offset)`.
+  template <typename HeaderAt>
+  void send_in_pieces(Bytes data, HeaderAt header_at) {
+    for (size_t offset = 0; offset < data.size(); offset += kMaxPiece) {
+      const size_t left = data.size() - offset;
+      send(bytes_of(header_at(offset)), data.subspan(offset, std::min(left, kMaxPiece)),
+           left > kMaxPiece);
+    }
+  }
+
+  // The ordered lane, if something may be posted on it now without overtaking a frame.
+  [[nodiscard]] const LaneInUse* direct_lane() const {
+    return backlog_.empty() && ordered_.channel != nullptr ? &ordered_ : nullptr;
+  }
+
+  // Follows whatever is posted straight to a lane.
+  void note_posted();
+
+  // Calls `start` now, or when the request's turn comes.
+  template <typename Start>
+  void submit(Request& request, Start start) {
+    if (!ready() || !start(request, *this)) {
+      enqueue(request, std::move(start));
+    }
+  }
+  void enqueue(Request& request, Request::Start start);
+  void take_over(Peer& stand_in);
 
   // The exchange gets turns until it wants none. Only the owner's thread gives them to a stream.
   void schedule_bulk(Exchange& exchange);
@@ -67,22 +101,31 @@ class Peer final : public LaneOwner,
   // Moves whatever waits. Returns how much moved.
   unsigned pump(bool by_owner);
 
+  // Something could move if the owner called progress.
+  [[nodiscard]] bool waits_for_owner() const;
+
+  [[nodiscard]] size_t eager_limit() const { return eager_limit_; }
+
   // A message of this length or more goes by rendezvous.
   [[nodiscard]] size_t rendezvous_from() const { return throttled_ ? 0 : rendezvous_from_; }
 
   // The lanes for bulk data, in an order that rotates with each use.
-  [[nodiscard]] std::span<const BulkLane> bulk_lanes() const { return bulk_; }
-  const BulkLane& next_bulk_lane() { return bulk_[next_bulk_++ % bulk_.size()]; }
+  [[nodiscard]] std::span<const LaneInUse> bulk_lanes() const { return bulk_; }
+  const LaneInUse& next_bulk_lane() { return bulk_[next_bulk_++ % bulk_.size()]; }
 
-  // Everything that was sent has been acknowledged.
-  [[nodiscard]] bool idle() const;
+  // Everything that was sent has been acknowledged. An idle peer has nothing waiting either.
+  [[nodiscard]] bool delivered() const;
+  [[nodiscard]] bool idle() const { return gone_ || (waiting_.empty() && delivered()); }
 
   // Finishes one endpoint's unfinished operations, or all, without waiting for the peer.
   void cancel(std::optional<uint64_t> endpoint, ucs_status_t status);
 
+  // The same for an endpoint whose far end has closed, which leaves alone what will end by itself.
+  void cancel_unanswered(uint64_t endpoint, ucs_status_t status);
+
   // --- For the connection
 
-  void set_lanes(Channel* ordered, std::span<const BulkLane> bulk);
+  void set_lanes(LaneInUse ordered, std::span<const LaneInUse> bulk);
   void replay_first(FrameQueue frames);
 
   // UCS_OK if it left in good order. Its lanes are destroyed already.
@@ -112,8 +155,12 @@ class Peer final : public LaneOwner,
   // --- The protocols' state for this peer
 
   List<Exchange, OfPeer>& exchanges() { return exchanges_; }
-  List<Endpoint>& endpoints() { return endpoints_; }
+  List<Endpoint, OfPeer>& endpoints() { return endpoints_; }
+  EndpointId endpoints_opened = 0;
   tag::Assembly assembly;
+  am::Message* arriving_message = nullptr;
+  List<am::Message> active_messages;
+  rma::Order order;
   std::unordered_set<ExchangeId> withdrawn_offers;
 
  private:
@@ -121,6 +168,8 @@ class Peer final : public LaneOwner,
 
   void queue(Bytes header, Bytes payload);
   void wants_pump();
+  void set_eager_limit(size_t limit);
+  void drop(Request& waiting, ucs_status_t status);
   unsigned drain_backlog();
   void dispatch(Bytes frame);
   void handle(FrameType type, Bytes frame);
@@ -128,22 +177,24 @@ class Peer final : public LaneOwner,
   void report_gone();
 
   Worker& worker_;
-  Channel* ordered_ = nullptr;
+  LaneInUse ordered_{};
+  bool open_ = true;  // neither a stand-in nor gone
   FrameQueue backlog_;
   List<Request> waiting_;
   uint64_t last_burst_ = 0;
-  size_t rendezvous_from_;
+  size_t eager_limit_ = 0;
+  size_t rendezvous_from_ = 0;
   bool throttled_ = false;
   bool rejected_ = false;  // it broke the protocol, so nothing more from it is believed
   std::optional<ucs_status_t> gone_;
   FrameQueue inbox_;
 
-  std::vector<BulkLane> bulk_;
+  std::vector<LaneInUse> bulk_;
   size_t next_bulk_ = 0;
   List<Exchange, Runnable> bulk_queue_;
   List<Exchange, Runnable> streams_;
   List<Exchange, OfPeer> exchanges_;
-  List<Endpoint> endpoints_;
+  List<Endpoint, OfPeer> endpoints_;
 
   Address address_;
   std::unique_ptr<Channel> loop_;

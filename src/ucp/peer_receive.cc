@@ -2,6 +2,8 @@
 #include "ucp/connection.h"
 #include "ucp/endpoint.h"
 #include "ucp/peer.h"
+#include "ucp/rma/initiator.h"
+#include "ucp/rma/target.h"
 #include "ucp/rndv/incoming.h"
 #include "ucp/rndv/outgoing.h"
 #include "ucp/worker.h"
@@ -63,7 +65,33 @@ void Peer::handle(FrameType type, Bytes frame) {
     case FrameType::kTagFirst:
       return worker_.tags().on_first(*this, frame);
     case FrameType::kMore:
-      return worker_.tags().on_more(*this, frame.subspan(sizeof(type)));
+      frame = frame.subspan(sizeof(type));
+      return arriving_message != nullptr ? worker_.active_messages().on_more(*this, frame)
+                                         : worker_.tags().on_more(*this, frame);
+    case FrameType::kAm:
+    case FrameType::kAmOffer:
+      return worker_.active_messages().on_first(*this, frame);
+    case FrameType::kPut:
+      return rma::on_put(*this, frame);
+    case FrameType::kCardPut:
+      return rma::on_card_put(*this, frame);
+    case FrameType::kGet:
+    case FrameType::kGetBulk:
+      return rma::on_get(*this, frame);
+    case FrameType::kAtomic:
+      return rma::on_atomic(*this, frame);
+    case FrameType::kReply:
+      return rma::on_reply(*this, frame);
+    case FrameType::kFault:
+      return rma::on_fault(*this, frame);
+    case FrameType::kStreamData:
+      return stream::on_data(*this, frame);
+    case FrameType::kStreamRead:
+      return stream::on_read(*this, frame);
+    case FrameType::kAccept:
+      return worker_.switchboard().on_accept(*this, take_header<PieceHeader>(frame).to);
+    case FrameType::kClose:
+      return worker_.endpoints().on_far_end_closed(*this, take_header<PieceHeader>(frame).to);
     case FrameType::kTagOffer:
       return worker_.tags().on_offer(*this, frame);
     case FrameType::kPush:
@@ -79,10 +107,11 @@ void Peer::handle(FrameType type, Bytes frame) {
       return send_receipt(take_header<ExchangeHeader>(frame).exchange, UCS_OK);
     case FrameType::kReceipt: {
       const auto header = take_header<ExchangeHeader>(frame);
+      // A get that failed in two places is refused twice.
       if (Exchange* exchange = worker_.exchanges().find(*this, header.exchange)) {
-        return exchange->on_receipt(checked_status(header.status));
+        exchange->on_receipt(checked_status(header.status));
       }
-      throw MalformedFrame("a receipt names nothing that awaits one");
+      return;
     }
     case FrameType::kThrottle:
     case FrameType::kResume:
@@ -95,7 +124,10 @@ void Peer::handle(FrameType type, Bytes frame) {
 }
 
 std::byte* Peer::bulk_target(const BulkHeader& header) {
-  auto* transfer = worker_.exchanges().find<rndv::Incoming>(*this, header.transfer);
+  if ((header.transfer & rma::kRegionBit) != 0) {
+    return rejected_ ? nullptr : rma::bulk_target(*this, header);
+  }
+  auto* transfer = worker_.exchanges().find<rndv::Pull>(*this, header.transfer);
   if (transfer == nullptr || rejected_) {
     return nullptr;
   }
@@ -107,8 +139,10 @@ std::byte* Peer::bulk_target(const BulkHeader& header) {
 }
 
 void Peer::on_bulk_placed(const BulkHeader& header) {
-  if (bulk_target(header) != nullptr) {
-    worker_.exchanges().find<rndv::Incoming>(*this, header.transfer)->on_placed(header.length);
+  if ((header.transfer & rma::kRegionBit) != 0) {
+    rma::on_bulk_placed(*this, header);
+  } else if (bulk_target(header) != nullptr) {
+    worker_.exchanges().find<rndv::Pull>(*this, header.transfer)->on_placed(header.length);
   }
 }
 
@@ -131,18 +165,16 @@ unsigned Peer::catch_up() {
 
 void Peer::report_gone() {
   worker_.tags().on_peer_gone(*this);
+  worker_.active_messages().on_peer_gone(*this);
   // A flush has nothing left to wait for when the peer has left in good order.
-  while (Request* request = waiting_.pop_front()) {
-    worker_.requests().finish(*request, request->is_flush ? *gone_ : failure());
-  }
+  waiting_.for_each(
+      [&](Request& request) { drop(request, request.is_flush ? *gone_ : failure()); });
   exchanges_.for_each([&](Exchange& exchange) {
     const Request* request = exchange.request();
     exchange.on_peer_gone(request != nullptr && request->is_flush ? *gone_ : failure());
   });
-  // A handler may close any endpoint.
-  while (Endpoint* endpoint = endpoints_.pop_front()) {
-    endpoint->report_failure(failure());
-  }
+  endpoints_.for_each(
+      [&](Endpoint& endpoint) { worker_.endpoints().fail_later(endpoint, failure()); });
 }
 
 }  // namespace ucxft

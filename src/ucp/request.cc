@@ -1,11 +1,26 @@
 #include "ucp/request.h"
 
+#include "ucp/worker.h"
+
 namespace ucxft {
 namespace {
 
 constexpr size_t kCacheLine = 64;
 
 }  // namespace
+
+ucs_status_t Request::stage(Buffer::Direction direction) {
+  if (buffer.contiguous()) {
+    return UCS_OK;
+  }
+  staging = std::make_unique_for_overwrite<std::byte[]>(buffer.length());
+  while (direction == Buffer::Direction::kSend && !buffer.at_end()) {
+    if (buffer.read(memory().subspan(buffer.position())).empty()) {
+      return UCS_ERR_INVALID_PARAM;
+    }
+  }
+  return UCS_OK;
+}
 
 Requests::Requests(Worker& worker, const RequestLayout& layout)
     : worker_(worker),
@@ -14,8 +29,12 @@ Requests::Requests(Worker& worker, const RequestLayout& layout)
 
 Requests::~Requests() {
   for (const auto& block : blocks_) {
-    for (size_t i = 0; i < kPerBlock && layout_.cleanup != nullptr; ++i) {
-      layout_.cleanup(&block[i * stride_ + sizeof(Request)]);
+    for (size_t i = 0; i < kPerBlock; ++i) {
+      auto& request = *reinterpret_cast<Request*>(&block[i * stride_]);
+      request.staging.reset();
+      if (layout_.cleanup != nullptr) {
+        layout_.cleanup(request.handle());
+      }
     }
   }
 }
@@ -40,6 +59,23 @@ void Requests::recycle(Request& request) {
   }
 }
 
+Request& Requests::make_part(Request& whole) {
+  Request& part = make();
+  part.released = true;
+  part.endpoint = whole.endpoint;
+  part.callback = {.invoke =
+                       [](Request& done, ucs_status_t status) {
+                         auto& parent = *static_cast<Request*>(done.callback.user_data);
+                         parent.note(status);
+                         if (--parent.count == 0) {
+                           parent.worker->requests().complete(parent);
+                         }
+                       },
+                   .user_data = &whole};
+  ++whole.count;
+  return part;
+}
+
 unsigned Requests::complete_finished() {
   // What the callbacks finish waits for the next call, so that this one ends.
   List<Request> batch;
@@ -52,6 +88,12 @@ unsigned Requests::complete_finished() {
 }
 
 void Requests::complete(Request& request) {
+  if (request.staging) [[unlikely]] {
+    if (request.result == UCS_OK && !request.buffer.at_end()) {
+      request.note(request.buffer.write(request.memory()));
+    }
+    request.staging.reset();
+  }
   request.buffer.finish();
   // Once the status is out, the user may reuse the request: from the callback, or at once.
   const bool released = request.released;

@@ -3,6 +3,7 @@
 #include <ucp/api/ucp.h>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -17,13 +18,16 @@ class Worker;
 
 // Our part of a request. The user's area follows it, and the user's pointer is to that area.
 // It is in at most one list: posted, waiting to be sent, finished or free.
-struct Request : Link<> {
+struct alignas(16) Request : Link<> {
   // A caller's function has one of several types, so it is kept beside code that knows which.
   struct Callback {
     void (*invoke)(Request& request, ucs_status_t status) = nullptr;
     void (*function)() = nullptr;
     void* user_data = nullptr;
   };
+
+  // Starts an operation whose turn has come. False if it cannot yet; it is then asked again.
+  using Start = std::function<bool(Request& request, Peer& peer)>;
 
   explicit Request(Worker& owner) : worker(&owner) {}
 
@@ -33,25 +37,34 @@ struct Request : Link<> {
   // Keeps the first error.
   void note(ucs_status_t status) { result = result == UCS_OK ? status : result; }
 
+  // One-sided operations need contiguous memory, so other datatypes go through a copy.
+  [[nodiscard]] ucs_status_t stage(Buffer::Direction direction);
+  [[nodiscard]] MutableBytes memory() const {
+    return {staging ? staging.get() : buffer.data(), buffer.length()};
+  }
+
   Worker* worker;
   std::atomic<ucs_status_t> status = UCS_INPROGRESS;  // what the user sees, from any thread
   ucs_status_t result = UCS_OK;                       // what it is going to be
   bool in_users_memory = false;
   bool released = false;
   bool free = false;
-  bool posted = false;  // an unmatched receive
-  bool synchronous = false;
+  bool finished = false;
+  bool internal = false;  // it holds nothing of the user's, who takes it for done
+  bool posted = false;    // an unmatched receive
+
   bool is_flush = false;
   Callback callback;
   Buffer buffer;
 
-  // For a send that waits its turn.
-  void (*start)(Request& request, Peer& peer) = nullptr;
-  uint64_t endpoint = 0;
+  std::unique_ptr<std::byte[]> staging;
+  Start start;            // while it waits its turn
+  uint64_t endpoint = 0;  // its serial number
 
   ucp_tag_t tag = 0;
   ucp_tag_t tag_mask = 0;
-  uint64_t count = 0;  // a receive's place in posting order, or the parts that a flush awaits
+  uint64_t count =
+      0;  // a receive's place in posting order, a stream's unit, or the unfinished parts
   ucp_tag_recv_info_t info{};
 };
 
@@ -77,9 +90,25 @@ class Requests {
     return *new (free_.pop_front()) Request(worker_);
   }
 
+  // One that the user never sees.
+  Request& make_internal() {
+    Request& request = make();
+    request.released = request.internal = true;
+    return request;
+  }
+
+  // `whole` completes with its last part, and has the first error of any.
+  Request& make_part(Request& whole);
+
   void finish(Request& request, ucs_status_t status) {
     request.note(status);
-    finished_.push_back(request);
+    request.finished = true;
+    // If nobody is going to look, it need not wait for an owner who may be away for long.
+    if (request.released && request.callback.invoke == nullptr && request.buffer.contiguous()) {
+      complete(request);
+    } else {
+      finished_.push_back(request);
+    }
   }
 
   [[nodiscard]] bool has_finished() const { return !finished_.empty(); }

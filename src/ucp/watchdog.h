@@ -37,8 +37,11 @@ class Watchdog {
     set();
   }
 
-  void set() const {
-    const itimerspec when{{}, to_timespec(due().time_since_epoch())};
+  void set() const { wake_at(due()); }
+
+  // Leaves it due, so that the keeper still takes over if anything else wakes it before.
+  void wake_at(Time time) const {
+    const itimerspec when{{}, to_timespec(time.time_since_epoch())};
     timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
   }
 

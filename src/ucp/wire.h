@@ -19,6 +19,9 @@ inline constexpr size_t kMaxPiece = 8192;
 // A longer message always goes by rendezvous.
 inline constexpr size_t kMaxEager = size_t{4} << 20;
 
+// A longer get is answered with bulk data.
+inline constexpr size_t kMaxReply = size_t{128} << 10;
+
 enum class FrameType : uint8_t {
   // The keeper may handle these: they run no user code, and may overtake those below.
   kKeepAlive = 1,
@@ -27,6 +30,15 @@ enum class FrameType : uint8_t {
   kFlush,
   kReceipt,
   kPush,
+  kPut,
+  kCardPut,
+  kGet,
+  kGetBulk,
+  kAtomic,
+  kReply,
+  kFault,
+  kStreamRead,
+  kAccept,
 
   // These wait for the worker's owner, in order.
   kTag,
@@ -36,12 +48,19 @@ enum class FrameType : uint8_t {
   kStream,
   kFragment,
   kWithdraw,
+  kAm,
+  kAmOffer,
+  kStreamData,
+  kClose,
 };
 
 constexpr bool needs_owner(FrameType type) { return type >= FrameType::kTag; }
 
 // Names an Exchange at the end that made it. Never 0.
 using ExchangeId = uint64_t;
+
+// Names an Endpoint among those to one peer.
+using EndpointId = uint64_t;
 
 #pragma pack(push, 1)
 
@@ -67,14 +86,14 @@ struct ExchangeHeader {
   int8_t status;
 };
 
-// A rendezvous message's request to send. OfferKeys follow.
+// A rendezvous message's request to send. RailKeys follow.
 struct Offer {
   ExchangeId sender;
   uint64_t length;
   uint64_t address;  // 0 if the data is not contiguous
 };
 
-struct OfferKey {
+struct RailKey {
   uint8_t rail;
   uint32_t key;
 };
@@ -88,10 +107,70 @@ struct RangeHeader {
   uint64_t length;
 };
 
-// The next piece of a streamed message follows.
-struct FragmentHeader {
-  FrameType type = FrameType::kFragment;
-  ExchangeId receiver;
+// kFragment and kReply: the next piece for an exchange follows. kStreamData: the same for an
+// endpoint. kAccept and kClose: news of an endpoint's far end.
+struct PieceHeader {
+  FrameType type;
+  uint64_t to;
+};
+
+// kPut: the data follows. kFault: the address of a put or posted atomic that was refused.
+struct PutHeader {
+  FrameType type = FrameType::kPut;
+  uint64_t region;
+  uint64_t address;
+};
+
+// The replay of a put that a card did not deliver. The target translates the card's key.
+struct CardPutHeader {
+  FrameType type = FrameType::kCardPut;
+  RailKey key;
+  uint64_t address;
+};
+
+// kGet is answered with kReplies, kGetBulk with bulk data from `offset` on. A receipt refuses.
+struct GetHeader {
+  FrameType type;
+  uint64_t region;
+  uint64_t address;
+  uint64_t length;
+  ExchangeId reply_to;
+  uint64_t offset;
+};
+
+struct Atomic {
+  uint8_t operation;  // a ucp_atomic_op_t
+  uint8_t size;
+  uint64_t value;
+  uint64_t swap;
+};
+
+struct AtomicHeader {
+  FrameType type = FrameType::kAtomic;
+  uint64_t region;
+  uint64_t address;
+  Atomic atomic;
+  ExchangeId reply_to;  // 0 if it does not fetch
+};
+
+// The user's header follows. Then comes an Offer, for kAmOffer, or else the data, of which any part
+// may be left to kMore frames.
+struct AmHeader {
+  enum Flags : uint8_t { kReply = 1, kLooksEager = 2 };
+
+  FrameType type;
+  EndpointId to;
+  uint16_t id;
+  uint8_t flags;
+  uint16_t header_length;
+  uint32_t length;
+};
+
+// How many bytes of a stream its receiver has read.
+struct StreamReadHeader {
+  FrameType type = FrameType::kStreamRead;
+  EndpointId to;
+  uint64_t read;
 };
 
 #pragma pack(pop)

@@ -21,19 +21,23 @@ std::string short_host_name() {
 
 }  // namespace
 
-Worker::Worker(const Context& context, ucs_thread_mode_t thread_mode, std::string name)
-    : handover_(thread_mode == UCS_THREAD_MODE_MULTI),
+Worker::Worker(const Context& context, Options options)
+    : handover_(options.thread_mode == UCS_THREAD_MODE_MULTI),
       drills_(drill::count()),
       context_(context),
-      thread_mode_(thread_mode),
-      name_(std::move(name)),
+      options_(std::move(options)),
       host_name_(short_host_name()),
       address_{random_u64(), random_u64(), network_host_id(),
                host_name_ + ":" + std::to_string(getpid())},
       requests_(*this, context.request_layout),
       control_(*this),
       budget_(context.settings.max_unexpected),
-      tags_(*this) {
+      regions_(context.regions),
+      tags_(*this),
+      active_messages_(*this, std::max(options_.am_alignment, alignof(std::max_align_t))) {
+  if ((context.features & UCP_FEATURE_WAKEUP) != 0) {
+    wakeup_.emplace(poller_.fd(), options_.wakeup);
+  }
   for (const auto& device : context.devices) {
     rails_.push_back(device->open_rail(control_, poller_));
     const DeviceInfo& info = device->info();
@@ -64,17 +68,5 @@ Peer& Worker::peer_at(Address address) {
   }
   return *peers_.emplace(id, std::make_unique<Peer>(*this, std::move(address))).first->second;
 }
-
-Endpoint& Worker::open_endpoint(Peer& peer) {
-  const uint64_t id = ++last_endpoint_;
-  auto& endpoint = endpoints_[id] = std::make_unique<Endpoint>(peer, id);
-  peer.endpoints().push_back(*endpoint);
-  if (peer.gone()) {
-    catch_up_later(peer);
-  }
-  return *endpoint;
-}
-
-void Worker::close_endpoint(Endpoint& endpoint) { endpoints_.erase(uint64_t{endpoint.id}); }
 
 }  // namespace ucxft

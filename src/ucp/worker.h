@@ -8,6 +8,8 @@
 
 #include "common/poller.h"
 #include "ucp/address.h"
+#include "ucp/am/receiver.h"
+#include "ucp/block_pool.h"
 #include "ucp/budget.h"
 #include "ucp/context.h"
 #include "ucp/control_plane.h"
@@ -17,6 +19,8 @@
 #include "ucp/peer.h"
 #include "ucp/request.h"
 #include "ucp/tag/receiver.h"
+#include "ucp/wakeup.h"
+#include "ucp/wireup/switchboard.h"
 
 namespace ucxft {
 
@@ -27,15 +31,24 @@ struct Urgent;
 // the handover, unless it says otherwise.
 class Worker {
  public:
+  struct Options {
+    ucs_thread_mode_t thread_mode = UCS_THREAD_MODE_SINGLE;
+    std::string name;
+    size_t am_alignment = 1;
+    uint64_t client_id = 0;
+    Wakeup::Options wakeup;
+  };
+
   // Throws Error.
-  Worker(const Context& context, ucs_thread_mode_t thread_mode, std::string name);
+  Worker(const Context& context, Options options);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
   [[nodiscard]] const Context& context() const { return context_; }
-  [[nodiscard]] ucs_thread_mode_t thread_mode() const { return thread_mode_; }
-  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] ucs_thread_mode_t thread_mode() const { return options_.thread_mode; }
+  [[nodiscard]] uint64_t client_id() const { return options_.client_id; }
+  [[nodiscard]] const std::string& name() const { return options_.name; }
   [[nodiscard]] const std::string& host_name() const { return host_name_; }
   [[nodiscard]] const Address& address() const { return address_; }
   [[nodiscard]] Rail& rail(size_t index) const { return *rails_[index]; }
@@ -47,6 +60,19 @@ class Worker {
   Budget& budget() { return budget_; }
   tag::Receiver& tags() { return tags_; }
   ControlPlane& control() { return control_; }
+  Poller& poller() { return poller_; }
+  BlockPool& pool() { return pool_; }
+  Endpoints& endpoints() { return endpoints_; }
+  am::Receiver& active_messages() { return active_messages_; }
+  rma::RegionCursor& regions() { return regions_; }
+  wireup::Switchboard& switchboard() { return switchboard_; }
+
+  // Only with UCP_FEATURE_WAKEUP. It needs no handover.
+  [[nodiscard]] const Wakeup& wakeup() const { return *wakeup_; }
+
+  // The peers that a flush or a fence has to look at.
+  List<Peer, Unflushed>& unflushed() { return unflushed_; }
+  void note_unflushed(Peer& peer) { unflushed_.push_back(peer); }
 
   // Throws Error if no rail of ours could reach it.
   Peer& peer_at(Address address);
@@ -59,15 +85,19 @@ class Worker {
     }
   }
 
-  Endpoint& open_endpoint(Peer& peer);
-  void close_endpoint(Endpoint& endpoint);
-
   // The owner's turn. Returns the number of events handled.
   unsigned progress();
 
   // The keeper's turn, which runs no user code. Returns when it wants another, unless fd() is
   // readable before.
   Time keep();
+
+  // Whether the owner may sleep on the wake-up descriptor.
+  [[nodiscard]] bool arm();
+
+  // Now and then takes a turn like the keeper's, for a caller that queues without end and never
+  // calls progress.
+  void relieve();
 
   // Delivers what was sent, within UCX_FAILOVER_LINGER, and says goodbye.
   void leave();
@@ -94,6 +124,9 @@ class Worker {
   void remind_of_tick() { tick_due_.store(true, std::memory_order_relaxed); }
 
  private:
+  unsigned catch_up();
+  unsigned call_user();
+  [[nodiscard]] bool has_work_for_owner();
   unsigned poll_rails();
   unsigned follow_up();
   void shorten_leash();
@@ -116,27 +149,34 @@ class Worker {
   Time rails_deadline_ = kNever;
   Time next_tick_;
   unsigned drills_;
+  unsigned reliefs_ = 0;
+  bool sleeper_signalled_ = false;
 
   const Context& context_;
-  const ucs_thread_mode_t thread_mode_;
-  const std::string name_;
+  const Options options_;
   const std::string host_name_;
   Address address_;
 
+  // Each is destroyed before what it uses.
   Requests requests_;
+  BlockPool pool_;
   Poller poller_;
+  std::optional<Wakeup> wakeup_;
   ControlPlane control_;
   std::vector<std::unique_ptr<Rail>> rails_;
   List<Peer, Sending> sending_;
   List<Peer, ForOwner> for_owner_;
+  List<Peer, Unflushed> unflushed_;
   List<Connection, Urgent> urgent_;
   List<Connection, Watched> watched_;
   Budget budget_;
+  rma::RegionCursor regions_;
   tag::Receiver tags_;
+  am::Receiver active_messages_;
   Exchanges exchanges_;
-  std::unordered_map<uint64_t, std::unique_ptr<Peer>> peers_;  // their lanes go before exchanges
-  std::unordered_map<uint64_t, std::unique_ptr<Endpoint>> endpoints_;
-  uint64_t last_endpoint_ = 0;
+  std::unordered_map<uint64_t, std::unique_ptr<Peer>> peers_;
+  wireup::Switchboard switchboard_;
+  Endpoints endpoints_;
 };
 
 }  // namespace ucxft

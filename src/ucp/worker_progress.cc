@@ -26,17 +26,19 @@ void Worker::watch(Connection& connection) {
   }
 }
 
-unsigned Worker::progress() {
+unsigned Worker::catch_up() {
   unsigned events = 0;
-  if (!for_owner_.empty()) [[unlikely]] {
-    List<Peer, ForOwner> peers;
-    peers.splice(for_owner_);
-    while (Peer* peer = peers.pop_front()) {
-      events += peer->catch_up();
-    }
+  List<Peer, ForOwner> peers;
+  peers.splice(for_owner_);
+  while (Peer* peer = peers.pop_front()) {
+    events += peer->catch_up();
   }
+  return events;
+}
 
+unsigned Worker::progress() {
   driver_ = Driver::kOwner;
+  unsigned events = for_owner_.empty() ? 0 : catch_up();
   events += poll_rails() + poller_.poll();
   if (--calls_until_clock_ == 0 || tick_due_.load(std::memory_order_relaxed)) [[unlikely]] {
     events += look_at_clock();
@@ -47,12 +49,47 @@ unsigned Worker::progress() {
     events += poll_rails();
   }
   driver_ = Driver::kNobody;
+  regions_.release();
   ++burst_;
+  return events + call_user();
+}
 
+// An endpoint's failure is told after the messages that came before it.
+unsigned Worker::call_user() {
+  unsigned events = 0;
+  if (active_messages_.has_messages()) {
+    events += active_messages_.run_handlers();
+  }
   if (requests_.has_finished()) {
     events += requests_.complete_finished();
   }
+  if (endpoints_.has_failures()) [[unlikely]] {
+    events += endpoints_.report_failures();
+  }
+  for (; wireup::Listener* listener = switchboard_.listener_with_requests(); ++events) {
+    listener->report_one();
+  }
   return events;
+}
+
+bool Worker::has_work_for_owner() {
+  return !for_owner_.empty() || active_messages_.has_messages() || requests_.has_finished() ||
+         endpoints_.has_failures() || switchboard_.listener_with_requests() != nullptr ||
+         sending_.find([](const Peer& peer) { return peer.waits_for_owner(); }) != nullptr;
+}
+
+bool Worker::arm() {
+  sleeper_signalled_ = false;
+  const bool quiet = keep() > Clock::now();
+  sleeper_signalled_ = false;
+  return !wakeup_->take_signals() && quiet;
+}
+
+void Worker::relieve() {
+  constexpr unsigned kCallsPerTurn = 256;
+  if (++reliefs_ % kCallsPerTurn == 0) {
+    keep();
+  }
 }
 
 void Worker::shorten_leash() {
@@ -107,7 +144,7 @@ unsigned Worker::follow_up() {
 
 void Worker::tick(Time now) {
   next_tick_ = now + kTickPeriod;
-  rails_deadline_ = kNever;
+  rails_deadline_ = switchboard_.tick(now);
   for (const auto& rail : rails_) {
     rails_deadline_ = std::min(rails_deadline_, rail->tick(now));
   }
@@ -147,8 +184,14 @@ Time Worker::keep() {
   }
   events += follow_up() + poll_rails();
   driver_ = Driver::kNobody;
+  regions_.release();
   ++burst_;
   on_short_leash_ = false;
+  calls_until_clock_ = 1;
+  if (wakeup_ && !sleeper_signalled_ && (events > 0 || has_work_for_owner())) {
+    sleeper_signalled_ = true;
+    wakeup_->signal();
+  }
   // What has happened since the last tick may need the next.
   if (events > 0 || !ticks) {
     rails_deadline_ = now;

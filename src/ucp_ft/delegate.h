@@ -29,7 +29,7 @@ class Delegate {
 
   // Takes over each undelivered operation of a purge, in order. When the purge has ended, its
   // frames go ahead of all that are waiting, even those of an unfinished replay.
-  virtual ucs_status_t replay(const Operation& operation) = 0;
+  virtual ucs_status_t replay(const Path& path, const Operation& operation) = 0;
   virtual void on_purge_end() = 0;
 
   virtual void on_failover(const FailoverReport& report) = 0;

@@ -74,7 +74,7 @@ void Route::purge(std::unique_ptr<Lane> lane, const RxToken& peer_token, Time no
   size_t replayed = 0;
   const ucs_status_t status = lane->purge(peer_token, [&](const Operation& operation) {
     ++replayed;
-    return world_.replay(operation);
+    return world_.replay(path_, operation);
   });
   lane.reset();
   world_.on_purge_end();

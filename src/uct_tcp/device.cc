@@ -2,9 +2,9 @@
 
 #include <fstream>
 
+#include "common/acceptor.h"
 #include "uct_tcp/control_socket.h"
 #include "uct_tcp/lane.h"
-#include "uct_tcp/listener.h"
 
 namespace ucxft::tcp {
 namespace {
@@ -13,15 +13,19 @@ namespace {
 constexpr uint32_t kLoopbackMegabits = 10'000'000;
 constexpr uint32_t kUnknownMegabits = 10'000;
 
+// A peer says hello as soon as it is connected, and tries again if it was dropped.
+constexpr Duration kHelloTimeout = std::chrono::seconds(1);
+
 class TcpRail final : public Rail {
  public:
   TcpRail(const Interface& interface, RailOwner& owner, Poller& poller)
       : lanes_{interface, poller},
         carrier_(interface.name, poller, [this, &owner] { owner.on_rail_event(*this); }),
         control_(interface, *this, owner, poller),
-        listener_(interface, poller, std::bind_front(&TcpRail::adopt, this)),
+        listener_(open_socket(interface, SOCK_STREAM), sizeof(Hello), kHelloTimeout, poller,
+                  std::bind_front(&TcpRail::adopt, this)),
         address_(interface.address) {
-    address_.listener_port = listener_.port();
+    address_.listener_port = bound_port(listener_.socket());
     address_.control_port = control_.port();
   }
 
@@ -48,7 +52,7 @@ class TcpRail final : public Rail {
   }
 
   Time tick(Time now) override {
-    Time deadline = listener_.tick(now) ? now : kNever;
+    Time deadline = listener_.tick(now);
     lanes_.ticking.for_each([&](Lane& lane) { deadline = std::min(deadline, lane.tick(now)); });
     return deadline;
   }
@@ -59,7 +63,9 @@ class TcpRail final : public Rail {
   }
 
  private:
-  void adopt(const Hello& hello, FileDescriptor socket) {
+  void adopt(Bytes greeting, FileDescriptor socket) {
+    Hello hello;
+    static_cast<void>(take(greeting, hello));
     const auto lane = lanes_.awaiting_connection.find(hello.cookie);
     if (lane != lanes_.awaiting_connection.end()) {
       lane->second->adopt(hello, std::move(socket));
@@ -69,7 +75,7 @@ class TcpRail final : public Rail {
   LaneGroup lanes_;
   CarrierWatch carrier_;
   ControlSocket control_;
-  Listener listener_;
+  Acceptor listener_;
   SocketAddress address_;
 };
 

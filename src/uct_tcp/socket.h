@@ -16,6 +16,4 @@ bool set_option(const FileDescriptor& socket, int level, int name, const Value& 
   return setsockopt(socket.get(), level, name, &value, sizeof(value)) == 0;
 }
 
-inline bool would_block(int error) { return error == EAGAIN || error == EINTR; }
-
 }  // namespace ucxft::tcp

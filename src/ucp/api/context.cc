@@ -19,9 +19,8 @@ const char* ucp_get_version_string() {
 }
 
 ucs_status_t ucp_lib_query(ucp_lib_attr_t* attr) {
-  if ((attr->field_mask & UCP_LIB_ATTR_FIELD_MAX_THREAD_LEVEL) != 0) {
-    attr->max_thread_level = UCS_THREAD_MODE_MULTI;
-  }
+  set_field(*attr, UCP_LIB_ATTR_FIELD_MAX_THREAD_LEVEL, attr->max_thread_level,
+            UCS_THREAD_MODE_MULTI);
   return UCS_OK;
 }
 
@@ -55,7 +54,7 @@ ucs_status_t ucp_init_version(unsigned /*api_major_version*/, unsigned /*api_min
     const Config& chosen = config != nullptr ? object(config) : defaults.emplace(nullptr, nullptr);
     using P = ucp_params_t;
     const char* name = field_or(*params, UCP_PARAM_FIELD_NAME, &P::name, nullptr);
-    auto context = std::make_unique<Context>(Context{
+    auto context = std::unique_ptr<Context>(new Context{
         .name = name != nullptr ? name : "ucxft",
         .features = field_or(*params, UCP_PARAM_FIELD_FEATURES, &P::features, 0),
         .shared_by_threads =
@@ -80,21 +79,14 @@ void ucp_cleanup(ucp_context_h context_p) { delete reinterpret_cast<Context*>(co
 
 ucs_status_t ucp_context_query(ucp_context_h context_p, ucp_context_attr_t* attr) {
   const Context& context = object(context_p);
-  if ((attr->field_mask & UCP_ATTR_FIELD_REQUEST_SIZE) != 0) {
-    attr->request_size = sizeof(Request);
-  }
-  if ((attr->field_mask & UCP_ATTR_FIELD_THREAD_MODE) != 0) {
-    attr->thread_mode = context.shared_by_threads ? UCS_THREAD_MODE_MULTI : UCS_THREAD_MODE_SINGLE;
-  }
-  if ((attr->field_mask & UCP_ATTR_FIELD_MEMORY_TYPES) != 0) {
-    attr->memory_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
-  }
+  set_field(*attr, UCP_ATTR_FIELD_REQUEST_SIZE, attr->request_size, sizeof(Request));
+  set_field(*attr, UCP_ATTR_FIELD_THREAD_MODE, attr->thread_mode,
+            context.shared_by_threads ? UCS_THREAD_MODE_MULTI : UCS_THREAD_MODE_SINGLE);
+  set_field(*attr, UCP_ATTR_FIELD_MEMORY_TYPES, attr->memory_types, UCS_BIT(UCS_MEMORY_TYPE_HOST));
   if ((attr->field_mask & UCP_ATTR_FIELD_NAME) != 0) {
     copy_name(attr->name, context.name);
   }
-  if ((attr->field_mask & UCP_ATTR_FIELD_DEVICE_COUNTER_SIZE) != 0) {
-    attr->device_counter_size = 0;
-  }
+  set_field(*attr, UCP_ATTR_FIELD_DEVICE_COUNTER_SIZE, attr->device_counter_size, 0);
   return UCS_OK;
 }
 

@@ -23,6 +23,12 @@ ucs_status_t report_exception() {
 
 void throw_invalid(const char* why) { throw Error(UCS_ERR_INVALID_PARAM, why); }
 
+void throw_missing_feature(uint64_t feature) {
+  constexpr std::array kNames{"TAG", "RMA", "AMO32", "AMO64", "WAKEUP", "STREAM", "AM"};
+  throw Error(UCS_ERR_INVALID_PARAM, std::string("this call needs UCP_FEATURE_") +
+                                         kNames.at(std::countr_zero(feature)) + " at ucp_init");
+}
+
 ucs_status_t wait(Worker& worker, ucs_status_ptr_t result) {
   if (!UCS_PTR_IS_PTR(result)) {
     return UCS_PTR_RAW_STATUS(result);

@@ -9,6 +9,7 @@
 
 #include "common/error.h"
 #include "ucp/config.h"
+#include "ucp/rma/remote_key.h"
 #include "ucp/worker.h"
 
 namespace ucxft::api {
@@ -20,6 +21,15 @@ inline const Config& object(const ucp_config_t* handle) {
 inline Context& object(ucp_context_h handle) { return *reinterpret_cast<Context*>(handle); }
 inline Worker& object(ucp_worker_h handle) { return *reinterpret_cast<Worker*>(handle); }
 inline Endpoint& object(ucp_ep_h handle) { return *reinterpret_cast<Endpoint*>(handle); }
+
+inline const rma::SharedKey& object(ucp_rkey_h handle) {
+  return *reinterpret_cast<rma::SharedKey*>(handle);
+}
+inline wireup::ConnectionRequest& object(ucp_conn_request_h handle) {
+  return *reinterpret_cast<wireup::ConnectionRequest*>(handle);
+}
+
+inline constexpr ucp_request_param_t kNoParam{};
 
 // Logs the exception that is being handled, and returns its status.
 ucs_status_t report_exception();
@@ -56,6 +66,40 @@ inline void require(bool condition, const char* why) {
   }
 }
 
+[[noreturn]] void throw_missing_feature(uint64_t feature);
+
+inline void require_feature(const Worker& worker, uint64_t feature) {
+  if ((worker.context().features & feature) == 0) [[unlikely]] {
+    throw_missing_feature(feature);
+  }
+}
+
+inline void require_host(ucs_memory_type_t type) {
+  if (type != UCS_MEMORY_TYPE_HOST && type != UCS_MEMORY_TYPE_UNKNOWN) [[unlikely]] {
+    throw Error(UCS_ERR_UNSUPPORTED, "device memory is not supported, only host memory");
+  }
+}
+
+// Runs `body` with the peer of an endpoint that has not failed.
+template <typename Body>
+ucs_status_ptr_t on_endpoint(Endpoint& endpoint, uint64_t feature, Body body) noexcept {
+  return as_owner(endpoint.worker, [&]() -> ucs_status_ptr_t {
+    require_feature(endpoint.worker, feature);
+    if (const ucs_status_t failure = endpoint.failure(); failure != UCS_OK) [[unlikely]] {
+      return UCS_STATUS_PTR(failure);
+    }
+    return body(*endpoint.peer);
+  });
+}
+
+template <typename Attributes, typename Value>
+void set_field(const Attributes& attributes, uint64_t field, Value& member,
+               const std::type_identity_t<Value>& value) {
+  if ((attributes.field_mask & field) != 0) {
+    member = value;
+  }
+}
+
 // Fields outside the mask hold garbage.
 template <typename Params, typename Value>
 Value field_or(const Params& params, uint64_t field, Value Params::* member,
@@ -68,10 +112,34 @@ inline bool has(const ucp_request_param_t& param, uint32_t attribute) {
 }
 
 inline ucp_datatype_t datatype_of(const ucp_request_param_t& param) {
-  require(!has(param, UCP_OP_ATTR_FIELD_MEMORY_TYPE) || param.memory_type == UCS_MEMORY_TYPE_HOST ||
-              param.memory_type == UCS_MEMORY_TYPE_UNKNOWN,
-          "only host memory is supported");
+  if (has(param, UCP_OP_ATTR_FIELD_MEMORY_TYPE)) {
+    require_host(param.memory_type);
+  }
   return has(param, UCP_OP_ATTR_FIELD_DATATYPE) ? param.datatype : ucp_dt_make_contig(1);
+}
+
+inline uint32_t flags_of(const ucp_request_param_t& param) {
+  return has(param, UCP_OP_ATTR_FIELD_FLAGS) ? param.flags : 0;
+}
+
+// The memory of an operation that may go without a request.
+inline std::optional<Bytes> plain_bytes(const void* data, size_t count,
+                                        const ucp_request_param_t& param) {
+  const ucp_datatype_t datatype = datatype_of(param);
+  if ((datatype & UCP_DATATYPE_CLASS_MASK) != UCP_DATATYPE_CONTIG ||
+      has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL)) [[unlikely]] {
+    return std::nullopt;
+  }
+  return Bytes(static_cast<const std::byte*>(data), count * (datatype >> UCP_DATATYPE_SHIFT));
+}
+
+// What an older call's arguments mean.
+inline ucp_request_param_t old_param(ucp_datatype_t datatype, uint32_t attributes = 0,
+                                     uint32_t flags = 0, void* request = nullptr) {
+  return {.op_attr_mask = UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_FLAGS | attributes,
+          .flags = flags,
+          .request = request,
+          .datatype = datatype};
 }
 
 // Makes a Request::Callback of a user's function. Each type takes the arguments that it declares.
@@ -107,12 +175,18 @@ inline Request& make_request(Worker& worker, const ucp_request_param_t& param) {
   return worker.requests().make(has(param, UCP_OP_ATTR_FIELD_REQUEST) ? param.request : nullptr);
 }
 
+inline Request& make_request(Endpoint& endpoint, const ucp_request_param_t& param) {
+  Request& request = make_request(endpoint.worker, param);
+  request.endpoint = endpoint.serial;
+  return request;
+}
+
 // Makes a request with its buffer, which is opened first so that a bad one leaks nothing.
-inline Request& make_request(Worker& worker, const ucp_request_param_t& param, const void* data,
+inline Request& make_request(auto& owner, const ucp_request_param_t& param, const void* data,
                              size_t count, Buffer::Direction direction) {
   Buffer buffer;
   buffer.open(data, count, datatype_of(param), direction);
-  Request& request = make_request(worker, param);
+  Request& request = make_request(owner, param);
   request.buffer = buffer;
   return request;
 }
@@ -127,17 +201,32 @@ inline ucs_status_ptr_t complete_silently(Request& request) {
 }
 
 // What a send-like call returns. If it is a request, its callback runs in a later progress.
-inline ucs_status_ptr_t send_result(Request& request, bool finished,
-                                    const ucp_request_param_t& param,
+inline ucs_status_ptr_t send_result(Request& request, const ucp_request_param_t& param,
                                     const Request::Callback& on_completion) {
-  if (finished && !has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL)) {
+  if (request.finished && !has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL)) {
     return complete_silently(request);
-  }
-  if (finished) {
-    request.worker->requests().finish(request, UCS_OK);
   }
   request.callback = on_completion;
   return request.handle();
+}
+
+// The same for a request that is made of parts, and may have none.
+inline ucs_status_ptr_t whole_result(Request& whole, const ucp_request_param_t& param,
+                                     const Request::Callback& on_completion) {
+  if (whole.count == 0) {
+    whole.worker->requests().finish(whole, UCS_OK);
+  }
+  return send_result(whole, param, on_completion);
+}
+
+// What a receive returns if it was all done inside the call. Its callback may run at once.
+inline ucs_status_ptr_t received_result(Request& request, const ucp_request_param_t& param) {
+  if (has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL)) {
+    request.worker->requests().complete(request);
+    return request.handle();
+  }
+  request.callback = {};
+  return complete_silently(request);
 }
 
 // For the blocking calls: progresses the worker until the result of a call is known.

@@ -32,12 +32,8 @@ ucs_status_t ucp_request_query(void* request, ucp_request_attr_t* attr) {
              Request::from(request).buffer.length(),
              ucs_status_string(ucp_request_check_status(request)));
   }
-  if ((attr->field_mask & UCP_REQUEST_ATTR_FIELD_STATUS) != 0) {
-    attr->status = ucp_request_check_status(request);
-  }
-  if ((attr->field_mask & UCP_REQUEST_ATTR_FIELD_MEM_TYPE) != 0) {
-    attr->mem_type = UCS_MEMORY_TYPE_HOST;
-  }
+  set_field(*attr, UCP_REQUEST_ATTR_FIELD_STATUS, attr->status, ucp_request_check_status(request));
+  set_field(*attr, UCP_REQUEST_ATTR_FIELD_MEM_TYPE, attr->mem_type, UCS_MEMORY_TYPE_HOST);
   return UCS_OK;
 }
 

@@ -12,48 +12,24 @@ struct Message {
   ucp_tag_t tag;
 };
 
-void require_tags(const Worker& worker) {
-  require((worker.context().features & UCP_FEATURE_TAG) != 0,
-          "tag messaging needs UCP_FEATURE_TAG at ucp_init");
-}
-
-ucs_status_ptr_t send_with_request(Endpoint& endpoint, const Message& message, bool synchronous,
-                                   const ucp_request_param_t& param,
-                                   const Request::Callback& done) {
-  Peer& peer = endpoint.peer;
-  if (peer.gone()) {
-    return UCS_STATUS_PTR(peer.failure());
-  }
-  Request& request =
-      make_request(peer.worker(), param, message.data, message.count, Buffer::Direction::kSend);
-  request.tag = message.tag;
-  request.endpoint = endpoint.id;
-  request.synchronous = synchronous;
-  const bool at_once = tag::finishes_at_once(request, peer);
-  if (!at_once && has(param, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)) {
-    request.note(UCS_ERR_NO_RESOURCE);
-    return complete_silently(request);
-  }
-  tag::send(request, peer);
-  return send_result(request, at_once, param, done);
-}
-
 template <typename MakeCallback>
 ucs_status_ptr_t send(ucp_ep_h ep, const Message& message, bool synchronous,
                       const ucp_request_param_t& param, MakeCallback make_callback) {
-  Peer& peer = object(ep).peer;
-  return as_owner(peer.worker(), [&]() -> ucs_status_ptr_t {
-    require_tags(peer.worker());
-
-    const ucp_datatype_t datatype = datatype_of(param);
-    if (!synchronous && (datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG &&
-        !has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL) &&
-        tag::try_send_small(peer, message.tag,
-                            {static_cast<const std::byte*>(message.data),
-                             message.count * (datatype >> UCP_DATATYPE_SHIFT)})) [[likely]] {
+  return on_endpoint(object(ep), UCP_FEATURE_TAG, [&](Peer& peer) -> ucs_status_ptr_t {
+    const auto memory = plain_bytes(message.data, message.count, param);
+    if (!synchronous && memory && tag::try_send_small(peer, message.tag, *memory)) [[likely]] {
       return nullptr;
     }
-    return send_with_request(object(ep), message, synchronous, param, make_callback());
+    Request& request =
+        make_request(object(ep), param, message.data, message.count, Buffer::Direction::kSend);
+    request.tag = message.tag;
+    if (has(param, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL) &&
+        (synchronous || !tag::finishes_at_once(request.buffer.length(), peer))) {
+      request.note(UCS_ERR_NO_RESOURCE);
+      return complete_silently(request);
+    }
+    tag::send(request, peer, synchronous);
+    return send_result(request, param, make_callback());
   });
 }
 
@@ -62,7 +38,7 @@ ucs_status_ptr_t receive(Worker& worker, const Message& into, ucp_tag_t mask,
                          tag::Unexpected* claimed, const ucp_request_param_t& param,
                          const Request::Callback& done) {
   return as_owner(worker, [&] {
-    require_tags(worker);
+    require_feature(worker, UCP_FEATURE_TAG);
     Request& request =
         make_request(worker, param, into.data, into.count, Buffer::Direction::kReceive);
     request.tag = into.tag;
@@ -79,15 +55,11 @@ ucs_status_ptr_t receive(Worker& worker, const Message& into, ucp_tag_t mask,
     if (!worker.tags().receive(request, *message)) {
       return request.handle();
     }
-    if (has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL)) {
-      worker.requests().complete(request);
-      return request.handle();
-    }
+
     if (has(param, UCP_OP_ATTR_FIELD_RECV_INFO)) {
       *param.recv_info.tag_info = request.info;
     }
-    request.callback = {};
-    return complete_silently(request);
+    return received_result(request, param);
   });
 }
 
@@ -100,13 +72,6 @@ ucs_status_ptr_t receive_claimed(ucp_worker_h worker, void* buffer, size_t count
             "the message was not taken by a probe with `remove` set");
     return receive(object(worker), {buffer, count, 0}, 0, claimed, param, done);
   });
-}
-
-ucp_request_param_t old_param(ucp_datatype_t datatype, uint32_t attributes = 0,
-                              void* request = nullptr) {
-  return {.op_attr_mask = UCP_OP_ATTR_FIELD_DATATYPE | attributes,
-          .request = request,
-          .datatype = datatype};
 }
 
 }  // namespace
@@ -136,7 +101,7 @@ ucs_status_ptr_t ucp_tag_send_sync_nb(ucp_ep_h ep, const void* buffer, size_t co
 
 ucs_status_t ucp_tag_send_nbr(ucp_ep_h ep, const void* buffer, size_t count,
                               ucp_datatype_t datatype, ucp_tag_t tag, void* req) {
-  const ucp_request_param_t param = old_param(datatype, UCP_OP_ATTR_FIELD_REQUEST, req);
+  const ucp_request_param_t param = old_param(datatype, UCP_OP_ATTR_FIELD_REQUEST, 0, req);
   ucs_status_ptr_t result = ucp_tag_send_nbx(ep, buffer, count, tag, &param);
   return UCS_PTR_STATUS(result);
 }
@@ -159,7 +124,7 @@ ucs_status_t ucp_tag_recv_nbr(ucp_worker_h worker, void* buffer, size_t count,
                               void* req) {
   ucs_status_ptr_t result = receive(
       object(worker), {buffer, count, tag}, tag_mask, nullptr,
-      old_param(datatype, UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FLAG_NO_IMM_CMPL, req), {});
+      old_param(datatype, UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FLAG_NO_IMM_CMPL, 0, req), {});
   return UCS_PTR_IS_ERR(result) ? UCS_PTR_RAW_STATUS(result) : UCS_OK;
 }
 

@@ -1,3 +1,4 @@
+#include "ucp/am/sender.h"
 #include "ucp/api/entry.h"
 
 using namespace ucxft;
@@ -11,8 +12,22 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t*
                                UCS_THREAD_MODE_SINGLE);
     require(mode < UCS_THREAD_MODE_LAST, "ucp_worker_create: unknown thread mode");
     const char* name = field_or(*params, UCP_WORKER_PARAM_FIELD_NAME, &P::name, nullptr);
-    *worker_p = reinterpret_cast<ucp_worker_h>(
-        new Worker(object(context), mode, name != nullptr ? name : "worker"));
+    Worker::Options options{
+        .thread_mode = mode,
+        .name = name != nullptr ? name : "worker",
+        .am_alignment = field_or(*params, UCP_WORKER_PARAM_FIELD_AM_ALIGNMENT, &P::am_alignment, 1),
+        .client_id = field_or(*params, UCP_WORKER_PARAM_FIELD_CLIENT_ID, &P::client_id, 0),
+        .wakeup = {
+            .user_data =
+                field_or(*params, UCP_WORKER_PARAM_FIELD_USER_DATA, &P::user_data, nullptr),
+            .edge_triggered = (field_or(*params, UCP_WORKER_PARAM_FIELD_EVENTS, &P::events, 0) &
+                               UCP_WAKEUP_EDGE) != 0}};
+    require(std::has_single_bit(options.am_alignment),
+            "ucp_worker_create: am_alignment is not a power of two");
+    if ((params->field_mask & UCP_WORKER_PARAM_FIELD_EVENT_FD) != 0) {
+      options.wakeup.users_epoll = params->event_fd;
+    }
+    *worker_p = reinterpret_cast<ucp_worker_h>(new Worker(object(context), std::move(options)));
     return UCS_OK;
   });
 }
@@ -42,26 +57,19 @@ void ucp_worker_release_address(ucp_worker_h /*worker*/, ucp_address_t* address)
 ucs_status_t ucp_worker_address_query(ucp_address_t* address, ucp_worker_address_attr_t* attr) {
   return guarded([&] {
     const uint64_t worker = Address::unpack(address).worker;
-    if ((attr->field_mask & UCP_WORKER_ADDRESS_ATTR_FIELD_UID) != 0) {
-      attr->worker_uid = worker;
-    }
+    set_field(*attr, UCP_WORKER_ADDRESS_ATTR_FIELD_UID, attr->worker_uid, worker);
     return UCS_OK;
   });
 }
 
 ucs_status_t ucp_worker_query(ucp_worker_h worker, ucp_worker_attr_t* attr) {
-  if ((attr->field_mask & UCP_WORKER_ATTR_FIELD_THREAD_MODE) != 0) {
-    attr->thread_mode = object(worker).thread_mode();
-  }
-  if ((attr->field_mask & UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER) != 0) {
-    attr->max_am_header = 0;
-  }
+  set_field(*attr, UCP_WORKER_ATTR_FIELD_THREAD_MODE, attr->thread_mode,
+            object(worker).thread_mode());
+  set_field(*attr, UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER, attr->max_am_header, am::kMaxHeader);
   if ((attr->field_mask & UCP_WORKER_ATTR_FIELD_NAME) != 0) {
     copy_name(attr->name, object(worker).name());
   }
-  if ((attr->field_mask & UCP_WORKER_ATTR_FIELD_MAX_INFO_STRING) != 0) {
-    attr->max_debug_string = 0;
-  }
+  set_field(*attr, UCP_WORKER_ATTR_FIELD_MAX_INFO_STRING, attr->max_debug_string, 0);
   if ((attr->field_mask & UCP_WORKER_ATTR_FIELD_ADDRESS) != 0) {
     return ucp_worker_get_address(worker, &attr->address, &attr->address_length);
   }
@@ -81,6 +89,3 @@ void ucp_worker_print_info(ucp_worker_h worker, FILE* stream) {
     fprintf(stream, "#\n");
   });
 }
-
-// Tag messages are ordered already.
-ucs_status_t ucp_worker_fence(ucp_worker_h /*worker*/) { return UCS_OK; }

@@ -13,18 +13,15 @@ constexpr uint64_t kStreamWindow = uint64_t{2} << 20;
 
 }  // namespace
 
-Incoming::Incoming(Peer& peer, Request& request, const Offer& offer)
-    : Transfer(peer, request, offer.length, true), offer_(offer), missing_(offer.length) {}
+Incoming::Incoming(Peer& peer, Request& request, const Offer& offer, const RailKeys& keys)
+    : Pull(peer, request, {request.buffer.data(), offer.length}, offer.address, keys,
+           Reads::kWherePossible),
+      sender_(offer.sender) {}
 
 Offer Incoming::parse(Bytes offer) {
   const auto header = take_header<Offer>(offer);
-  if (offer.size() > kMaxRails * sizeof(OfferKey)) {
-    throw MalformedFrame("an offer has too many keys");
-  }
-  while (!offer.empty()) {
-    if (take_header<OfferKey>(offer).rail >= kMaxRails) {
-      throw MalformedFrame("an offer has a key for no rail");
-    }
+  if (!parse_rail_keys(offer)) {
+    throw MalformedFrame("an offer has malformed keys");
   }
   return header;
 }
@@ -48,28 +45,21 @@ void Incoming::accept(Peer& peer, Request& request, Bytes offer) {
     worker.requests().finish(request, UCS_OK);
     return;
   }
-  worker.exchanges().open<Incoming>(peer, request, header).start(offer);
+  worker.exchanges().open<Incoming>(peer, request, header, *parse_rail_keys(offer)).start();
 }
 
-void Incoming::start(Bytes keys) {
-  for (OfferKey key{}; take(keys, key);) {
-    keys_[key.rail] = uint32_t{key.key};
-  }
-  if (offer_.address == 0 || !request_->buffer.contiguous()) {
+void Incoming::start() {
+  if (address_ == 0 || !request_->buffer.contiguous()) {
     ask_for_more_stream();
   } else if (peer_.is_self()) {
     copy_from_self();
   } else {
-    // At once, as the receiver may not call progress again before it computes.
-    ranges_.push_back({0, length_});
-    if (peer_.has_bulk_waiting() || !run()) {
-      peer_.schedule_bulk(*this);
-    }
+    start_with({0, length_});
   }
 }
 
 void Incoming::copy_from_self() {
-  const Exchange* sender = peer_.worker().exchanges().find(peer_, offer_.sender);
+  const Exchange* sender = peer_.worker().exchanges().find(peer_, sender_);
   if (sender->request() == nullptr) {
     conclude(UCS_ERR_CONNECTION_RESET);
   } else {
@@ -80,44 +70,7 @@ void Incoming::copy_from_self() {
 }
 
 void Incoming::ask(FrameType type, Range range) {
-  peer_.send(bytes_of(RangeHeader{type, offer_.sender, id(), range.offset, range.length}));
-}
-
-size_t Incoming::chunk_limit(const BulkLane& lane) {
-  const size_t most = lane.channel->traits().max_get;
-  return most > 0 && keys_[lane.remote_rail] && registration(lane.local_rail) != nullptr ? most : 0;
-}
-
-bool Incoming::post(const BulkLane& lane, Range range, Completion& done) {
-  return lane.channel->get({data_ + range.offset, range.length}, *registration(lane.local_rail),
-                           {offer_.address + range.offset, *keys_[lane.remote_rail]}, done);
-}
-
-bool Incoming::run() {
-  const auto lanes = peer_.bulk_lanes();
-  if (lanes.empty() ||
-      std::ranges::any_of(lanes, [&](const BulkLane& lane) { return chunk_limit(lane) > 0; })) {
-    return post_ranges();
-  }
-  for (const Range range : std::exchange(ranges_, {})) {
-    pushes_awaited_ += range.length;
-    ask(FrameType::kPush, range);
-  }
-  return true;
-}
-
-bool Incoming::expects(const BulkHeader& header) const {
-  return header.length <= pushes_awaited_ && header.offset <= length_ - header.length;
-}
-
-std::byte* Incoming::target(const BulkHeader& header) const {
-  return outcome_ ? nullptr : data_ + header.offset;
-}
-
-void Incoming::on_placed(uint64_t length) {
-  pushes_awaited_ -= length;
-  missing_ -= length;
-  settle();
+  peer_.send(bytes_of(RangeHeader{type, sender_, id(), range.offset, range.length}));
 }
 
 void Incoming::ask_for_more_stream() {
@@ -130,9 +83,9 @@ void Incoming::ask_for_more_stream() {
 }
 
 void Incoming::on_fragment(Peer& peer, Bytes frame) {
-  const auto header = take_header<FragmentHeader>(frame);
+  const auto header = take_header<PieceHeader>(frame);
   // A transfer that has failed leaves fragments on their way.
-  auto* transfer = peer.worker().exchanges().find<Incoming>(peer, header.receiver);
+  auto* transfer = peer.worker().exchanges().find<Incoming>(peer, header.to);
   if (transfer == nullptr || transfer->outcome_) {
     return;
   }
@@ -151,7 +104,7 @@ void Incoming::on_fragment(Peer& peer, Bytes frame) {
 void Incoming::on_withdraw(Peer& peer, ExchangeId sender) {
   auto* transfer = static_cast<Incoming*>(peer.exchanges().find([&](Exchange& exchange) {
     const auto* incoming = dynamic_cast<Incoming*>(&exchange);
-    return incoming != nullptr && incoming->offer_.sender == sender;
+    return incoming != nullptr && incoming->sender_ == sender;
   }));
   if (transfer == nullptr) {
     peer.withdrawn_offers.insert(sender);
@@ -165,16 +118,10 @@ void Incoming::on_receipt(ucs_status_t /*status*/) {
   throw MalformedFrame("a receipt names a receive");
 }
 
-void Incoming::abandon(ucs_status_t status) {
-  conclude(status);
-  Exchange::abandon(status);
-  peer_.worker().exchanges().settle_later(*this);
-}
-
 void Incoming::settle() {
-  if ((missing_ == 0 || outcome_) && !in_flight()) {
+  if (finished()) {
     // What goes wrong with a receive is the receiver's to report.
-    peer_.send_receipt(offer_.sender, UCS_OK);
+    peer_.send_receipt(sender_, UCS_OK);
     end(outcome_.value_or(UCS_OK));
   }
 }

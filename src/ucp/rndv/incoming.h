@@ -1,15 +1,14 @@
 #pragma once
 
-#include "ucp/rndv/transfer.h"
+#include "ucp/rndv/pull.h"
 
 namespace ucxft::rndv {
 
-// The receiver's end. Between contiguous buffers it reads the data where the lanes can, and asks
-// for it to be pushed where they cannot; a failover may change which. Any other message is
-// streamed in order, since a generic datatype must be unpacked that way.
-class Incoming final : public Transfer {
+// The receiver's end. A message between contiguous buffers is pulled. Any other is streamed in
+// order, since a generic datatype must be unpacked that way.
+class Incoming final : public Pull {
  public:
-  Incoming(Peer& peer, Request& request, const Offer& offer);
+  Incoming(Peer& peer, Request& request, const Offer& offer, const RailKeys& keys);
 
   // Checks an offer as it arrives. Throws MalformedFrame.
   static Offer parse(Bytes offer);
@@ -20,29 +19,17 @@ class Incoming final : public Transfer {
   static void on_fragment(Peer& peer, Bytes frame);
   static void on_withdraw(Peer& peer, ExchangeId sender);
 
-  [[nodiscard]] bool expects(const BulkHeader& header) const;
-  [[nodiscard]] std::byte* target(const BulkHeader& header) const;
-  void on_placed(uint64_t length);
-
   void on_receipt(ucs_status_t status) override;
-  void abandon(ucs_status_t status) override;
-  bool run() override;
   void settle() override;
 
  private:
-  bool post(const BulkLane& lane, Range range, Completion& done) override;
-  size_t chunk_limit(const BulkLane& lane) override;
-  void on_chunk_done(Range range) override { missing_ -= range.length; }
-
-  void start(Bytes keys);
+  void start();
   void copy_from_self();
   void ask(FrameType type, Range range);
+  void ask_for_push(Range range) override { ask(FrameType::kPush, range); }
   void ask_for_more_stream();
 
-  const Offer offer_;
-  std::array<std::optional<uint32_t>, kMaxRails> keys_;
-  uint64_t missing_;
-  uint64_t pushes_awaited_ = 0;  // in bytes
+  const ExchangeId sender_;
   uint64_t stream_asked_ = 0;
 };
 

@@ -8,15 +8,14 @@
 namespace ucxft::rndv {
 
 Outgoing::Outgoing(Peer& peer, Request& request)
-    : Transfer(peer, request, request.buffer.length(), false),
-      contiguous_(request.buffer.contiguous()) {}
+    : Transfer(peer, &request, request.memory(), false), contiguous_(request.buffer.contiguous()) {}
 
 void Outgoing::offer(Peer& peer, Request& request, Bytes header) {
   auto& transfer = peer.worker().exchanges().open<Outgoing>(peer, request);
   const bool readable = transfer.contiguous_ && transfer.length_ > 0;
   const Offer offer{transfer.id(), transfer.length_,
                     readable ? reinterpret_cast<uintptr_t>(transfer.data_) : 0};
-  std::array<std::byte, sizeof(Offer) + kMaxRails * sizeof(OfferKey)> body;
+  std::array<std::byte, sizeof(Offer) + kMaxRails * sizeof(RailKey)> body;
   std::byte* end = copy_bytes(body.data(), bytes_of(offer));
 
   // A key for every rail that has a route, as the receiver may have to read over any of them.
@@ -27,7 +26,7 @@ void Outgoing::offer(Peer& peer, Request& request, Bytes header) {
       const uint8_t rail = route->path().local_rail;
       if (const Registration* memory = listed[rail] ? nullptr : transfer.registration(rail)) {
         listed[rail] = true;
-        end = copy_bytes(end, bytes_of(OfferKey{rail, memory->remote_key}));
+        end = copy_bytes(end, bytes_of(RailKey{rail, memory->remote_key}));
       }
     }
   }
@@ -58,7 +57,7 @@ void Outgoing::on_range(Peer& peer, const RangeHeader& header) {
 
 bool Outgoing::run() { return stream_until_ > 0 ? stream() : post_ranges(); }
 
-bool Outgoing::post(const BulkLane& lane, Range range, Completion& done) {
+bool Outgoing::post(const LaneInUse& lane, Range range, Completion& done) {
   return lane.channel->send_bulk({receiver_, range.offset, range.length}, data_ + range.offset,
                                  registration(lane.local_rail), done);
 }
@@ -74,7 +73,7 @@ bool Outgoing::stream() {
       abandon(UCS_ERR_INVALID_PARAM);
       break;
     }
-    peer_.send(bytes_of(FragmentHeader{.receiver = receiver_}), piece,
+    peer_.send(bytes_of(PieceHeader{FrameType::kFragment, receiver_}), piece,
                request_->buffer.position() < stream_until_);
   }
   return true;
@@ -89,7 +88,7 @@ void Outgoing::on_receipt(ucs_status_t status) {
 void Outgoing::settle() {
   if (has_receipt_ && !in_flight()) {
     end(*outcome_);
-  } else if (outcome_ && !in_flight()) {
+  } else if (outcome_ && request_ != nullptr && !in_flight()) {
     abandon(*outcome_);
   }
 }
@@ -99,8 +98,7 @@ void Outgoing::abandon(ucs_status_t status) {
   if (request_ != nullptr && !has_receipt_) {
     peer_.send(bytes_of(ExchangeHeader{FrameType::kWithdraw, id(), status}));
   }
-  conclude(status);
-  Exchange::abandon(status);
+  Transfer::abandon(status);
 }
 
 // A receipt stands, even if the acknowledgement of the last chunk was lost with the peer.

@@ -22,8 +22,8 @@ class Outgoing final : public Transfer {
   void settle() override;
 
  private:
-  bool post(const BulkLane& lane, Range range, Completion& done) override;
-  size_t chunk_limit(const BulkLane& lane) override { return lane.channel->traits().max_bulk; }
+  bool post(const LaneInUse& lane, Range range, Completion& done) override;
+  size_t chunk_limit(const LaneInUse& lane) override { return lane.channel->traits().max_bulk; }
   bool stream();
 
   const bool contiguous_;

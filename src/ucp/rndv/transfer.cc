@@ -12,14 +12,43 @@ constexpr size_t kLeastStripe = size_t{128} << 10;
 
 }  // namespace
 
-Transfer::Transfer(Peer& peer, Request& request, uint64_t length, bool writable)
-    : Exchange(peer, request), data_(request.buffer.data()), length_(length), writable_(writable) {}
+Transfer::Transfer(Peer& peer, Request* request, MutableBytes memory, bool writable)
+    : Exchange(peer, request), data_(memory.data()), length_(memory.size()), writable_(writable) {}
+
+void Transfer::abandon(ucs_status_t status) {
+  conclude(status);
+  Exchange::abandon(*outcome_);
+  peer_.worker().exchanges().settle_later(*this);
+}
 
 void Transfer::add_range(Range range) {
-  if (!outcome_ && request_ != nullptr) {
+  if (!outcome_) {
     ranges_.push_back(range);
     peer_.schedule_bulk(*this);
   }
+}
+
+void Transfer::start_with(Range range) {
+  ranges_.push_back(range);
+  if (peer_.has_bulk_waiting() || !run()) {
+    peer_.schedule_bulk(*this);
+  }
+}
+
+Transfer::Range Transfer::take_range(size_t most) {
+  Range& first = ranges_.front();
+  const Range taken{first.offset, std::min(first.length, most)};
+  first = {taken.offset + taken.length, first.length - taken.length};
+  if (first.length == 0) {
+    ranges_.pop_front();
+  }
+  return taken;
+}
+
+bool Transfer::has_lane() {
+  const auto lanes = peer_.bulk_lanes();
+  return lanes.empty() ||
+         std::ranges::any_of(lanes, [&](const LaneInUse& lane) { return chunk_limit(lane) > 0; });
 }
 
 bool Transfer::post_ranges() {
@@ -29,10 +58,10 @@ bool Transfer::post_ranges() {
   return ranges_.empty();
 }
 
-bool Transfer::post_chunk(const BulkLane& lane) {
+bool Transfer::post_chunk(const LaneInUse& lane) {
   const size_t lanes = peer_.bulk_lanes().size();
   const size_t stripe = std::max<size_t>(kLeastStripe, (length_ + lanes - 1) / lanes);
-  Range& waiting = ranges_.front();
+  const Range waiting = ranges_.front();
   const Range range{waiting.offset, std::min({waiting.length, stripe, chunk_limit(lane)})};
   if (range.length == 0) {
     return false;
@@ -43,10 +72,8 @@ bool Transfer::post_chunk(const BulkLane& lane) {
     chunks_.erase(chunk);
     return false;
   }
-  waiting = {range.offset + range.length, waiting.length - range.length};
-  if (waiting.length == 0) {
-    ranges_.pop_front();
-  }
+  take_range(range.length);
+  peer_.note_posted();
   return true;
 }
 

@@ -17,6 +17,7 @@ namespace ucxft::rndv {
 class Transfer : public Exchange {
  public:
   [[nodiscard]] bool in_flight() const override { return !chunks_.empty(); }
+  void abandon(ucs_status_t status) override;
 
  protected:
   struct Range {
@@ -24,16 +25,25 @@ class Transfer : public Exchange {
     uint64_t length;
   };
 
-  Transfer(Peer& peer, Request& request, uint64_t length, bool writable);
+  Transfer(Peer& peer, Request* request, MutableBytes memory, bool writable);
 
   // Posts a chunk if the lane has room for it.
-  virtual bool post(const BulkLane& lane, Range range, Completion& done) = 0;
+  virtual bool post(const LaneInUse& lane, Range range, Completion& done) = 0;
 
   // The most that `lane` takes at once; 0 if it cannot carry this transfer.
-  virtual size_t chunk_limit(const BulkLane& lane) = 0;
+  virtual size_t chunk_limit(const LaneInUse& lane) = 0;
   virtual void on_chunk_done(Range /*range*/) {}
 
   void add_range(Range range);
+
+  // Goes ahead at once if it can, as the caller may compute before its next progress.
+  void start_with(Range range);
+
+  // Up to `most` bytes off the front of the ranges.
+  Range take_range(size_t most);
+
+  // Whether a lane can carry it, or there is none yet.
+  bool has_lane();
 
   // Spreads the ranges over the lanes that have room. True when none is left.
   bool post_ranges();
@@ -66,7 +76,7 @@ class Transfer : public Exchange {
     Range range_;
   };
 
-  bool post_chunk(const BulkLane& lane);
+  bool post_chunk(const LaneInUse& lane);
 
   const bool writable_;
   std::list<Chunk> chunks_;

@@ -61,7 +61,7 @@ void Receiver::cancel(Request& request) {
 
 Unexpected& Receiver::keep(Peer& peer, ucp_tag_t tag, size_t length, size_t capacity) {
   const size_t size = sizeof(Unexpected) + capacity;
-  auto& message = *new (pool_.allocate(size)) Unexpected(peer, tag, length, capacity);
+  auto& message = *new (worker_.pool().allocate(size)) Unexpected(peer, tag, length, capacity);
   unexpected_.push_back(message);
   unexpected_by_tag_.insert(message);
   worker_.budget().charge(peer, BlockPool::rounded(size));
@@ -69,9 +69,7 @@ Unexpected& Receiver::keep(Peer& peer, ucp_tag_t tag, size_t length, size_t capa
 }
 
 void Receiver::discard(Unexpected& message) {
-  const size_t size = sizeof(Unexpected) + message.capacity;
-  std::destroy_at(&message);
-  pool_.release(&message, size);
+  worker_.pool().destroy(message, sizeof(Unexpected) + message.capacity);
 }
 
 void Receiver::on_whole(Peer& peer, Bytes frame) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "ucp/block_pool.h"
 #include "ucp/request.h"
 #include "ucp/tag/tag_index.h"
 #include "ucp/wire.h"
@@ -68,7 +67,6 @@ class Receiver {
   List<Request> wildcard_receives_;
   uint64_t posted_ = 0;
 
-  BlockPool pool_;
   TagIndex<Unexpected> unexpected_by_tag_;
   List<Unexpected, ByArrival> unexpected_;
   List<Unexpected, ByArrival> claimed_;

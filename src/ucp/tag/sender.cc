@@ -1,39 +1,32 @@
 #include "ucp/tag/sender.h"
 
+#include "ucp/eager.h"
 #include "ucp/rndv/outgoing.h"
 #include "ucp/worker.h"
 
 namespace ucxft::tag {
 namespace {
 
-// All pieces are sent or queued in one go, so nothing comes between them.
-void send_eager(Request& request, Peer& peer) {
+void send_eager(Request& request, Peer& peer, bool synchronous) {
   Worker& worker = peer.worker();
   Buffer& buffer = request.buffer;
   std::array<std::byte, kMaxPiece> scratch;
-  Bytes piece = buffer.read(scratch);
-  const auto more = [&] { return buffer.position() < buffer.length(); };
-  if (piece.empty() && more()) {
+  const Bytes first = buffer.read(scratch);
+  if (first.empty() && !buffer.at_end()) {
     worker.requests().finish(request, UCS_ERR_INVALID_PARAM);
     return;
   }
 
-  Exchange* receipt =
-      request.synchronous ? &worker.exchanges().open<Exchange>(peer, request) : nullptr;
-  if (receipt == nullptr && !more()) {
-    peer.send(bytes_of(TagHeader{FrameType::kTag, request.tag}), piece);
+  Exchange* receipt = synchronous ? &worker.exchanges().open<Exchange>(peer, &request) : nullptr;
+  if (receipt == nullptr && buffer.at_end()) {
+    peer.send(bytes_of(TagHeader{FrameType::kTag, request.tag}), first);
   } else {
     peer.send(bytes_of(TagFirstHeader{.tag = request.tag,
                                       .length = static_cast<uint32_t>(buffer.length()),
                                       .receipt = receipt != nullptr ? receipt->id() : 0}),
-              piece, more());
+              first, !buffer.at_end());
   }
-  while (more() && !piece.empty()) {
-    piece = buffer.read(scratch);
-    peer.send(bytes_of(FrameType::kMore), piece, more() && !piece.empty());
-  }
-
-  const ucs_status_t status = more() ? UCS_ERR_INVALID_PARAM : UCS_OK;
+  const ucs_status_t status = send_rest(peer, buffer, scratch);
   if (receipt == nullptr) {
     worker.requests().finish(request, status);
   } else if (status != UCS_OK) {
@@ -41,19 +34,18 @@ void send_eager(Request& request, Peer& peer) {
   }
 }
 
-void start(Request& request, Peer& peer) {
-  if (request.buffer.length() < peer.rendezvous_from()) {
-    send_eager(request, peer);
-  } else {
-    rndv::Outgoing::offer(peer, request, bytes_of(TagHeader{FrameType::kTagOffer, request.tag}));
-  }
-}
-
 }  // namespace
 
-void send(Request& request, Peer& peer) {
-  request.start = start;
-  peer.submit(request);
+void send(Request& request, Peer& peer, bool synchronous) {
+  peer.submit(request, [synchronous](Request& sending, Peer& target) {
+    if (sending.buffer.length() < target.rendezvous_from()) {
+      send_eager(sending, target, synchronous);
+    } else {
+      rndv::Outgoing::offer(target, sending,
+                            bytes_of(TagHeader{FrameType::kTagOffer, sending.tag}));
+    }
+    return true;
+  });
 }
 
 }  // namespace ucxft::tag

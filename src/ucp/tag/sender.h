@@ -15,12 +15,12 @@ namespace ucxft::tag {
   return true;
 }
 
-// Whether send() would finish the request before it returns.
-[[nodiscard]] inline bool finishes_at_once(const Request& request, const Peer& peer) {
-  return !request.synchronous && request.buffer.length() < peer.rendezvous_from() && peer.ready();
+// Whether send() would finish a standard send before it returns.
+[[nodiscard]] inline bool finishes_at_once(size_t length, const Peer& peer) {
+  return length < peer.rendezvous_from() && peer.ready();
 }
 
 // Finishes the request once its buffer is free and, if it is synchronous, a receive has matched.
-void send(Request& request, Peer& peer);
+void send(Request& request, Peer& peer, bool synchronous);
 
 }  // namespace ucxft::tag

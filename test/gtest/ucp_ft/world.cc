@@ -103,7 +103,7 @@ std::unique_ptr<Lane> Side::create_lane(const Path& path, Generation generation)
   return can_create ? std::make_unique<FakeLane>(*this, path, generation) : nullptr;
 }
 
-ucs_status_t Side::replay(const Operation& operation) {
+ucs_status_t Side::replay(const Path& /*path*/, const Operation& operation) {
   purged_.push_back(number_in(operation.data));
   ++replayed;
   return replay_status;

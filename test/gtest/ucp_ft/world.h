@@ -70,7 +70,7 @@ class Side final : public Delegate {
     return !carrier_lost[path.local_rail];
   }
   std::unique_ptr<Lane> create_lane(const Path& path, Generation generation) override;
-  ucs_status_t replay(const Operation& operation) override;
+  ucs_status_t replay(const Path& path, const Operation& operation) override;
   void on_purge_end() override;
   void on_failover(const FailoverReport& report) override;
   void on_recovery(const Path&, const std::string&, Duration) override { ++recoveries; }

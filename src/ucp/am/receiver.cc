@@ -1,0 +1,227 @@
+#include "ucp/am/receiver.h"
+
+#include "common/log.h"
+#include "ucp/rndv/incoming.h"
+#include "ucp/worker.h"
+
+namespace ucxft::am {
+
+using State = Message::State;
+
+Receiver::~Receiver() {
+  kept_.for_each([&](Message& message) { worker_.pool().destroy(message, message.allocated); });
+}
+
+void Receiver::forget(Peer& peer) {
+  on_peer_gone(peer);
+  peer.active_messages.for_each([&](Message& message) { discard(message); });
+}
+
+void Receiver::set_handler(uint16_t id, const Handler& handler) {
+  handlers_.resize(std::max<size_t>(handlers_.size(), id + 1));
+  handlers_[id] = handler;
+}
+
+Message& Receiver::make(Peer& peer, const AmHeader& header, Bytes user_header, size_t size) {
+  const size_t front = sizeof(Message) + user_header.size() + sizeof(void*);
+  const size_t allocated = front + alignment_ + size;
+  auto* block = static_cast<std::byte*>(worker_.pool().allocate(allocated));
+  auto* message = new (block) Message(peer, header);
+  copy_bytes(block + sizeof(Message), user_header);
+  std::byte* data =
+      block + front + (-reinterpret_cast<uintptr_t>(block + front) & (alignment_ - 1));
+  std::memcpy(data - sizeof(void*), static_cast<const void*>(&message), sizeof(void*));
+  message->data = {data, size};
+  message->allocated = allocated;
+  return *message;
+}
+
+void Receiver::discard(Message& message) { worker_.pool().destroy(message, message.allocated); }
+
+void Receiver::on_first(Peer& peer, Bytes frame) {
+  const auto header = take_header<AmHeader>(frame);
+  if (header.header_length > frame.size() || peer.arriving_message != nullptr) {
+    throw MalformedFrame("an active message has a wrong header");
+  }
+  const Bytes body = frame.subspan(header.header_length);
+  const bool is_offer = header.type == FrameType::kAmOffer;
+  if (is_offer) {
+    rndv::Incoming::parse(body);
+  } else if (header.length > kMaxEager || body.size() > header.length) {
+    throw MalformedFrame("an active message has a wrong length");
+  }
+  Message& message =
+      make(peer, header, frame.first(header.header_length), is_offer ? body.size() : header.length);
+  copy_bytes(message.data.data(), body);
+  message.filled = body.size();
+  if (message.filled < message.data.size()) {
+    message.fragmented = true;
+    peer.arriving_message = &message;
+  } else {
+    on_assembled(message);
+  }
+}
+
+void Receiver::on_more(Peer& peer, Bytes piece) {
+  Message& message = *peer.arriving_message;
+  if (piece.size() > message.data.size() - message.filled) {
+    throw MalformedFrame("a piece overruns its active message");
+  }
+  copy_bytes(&message.data[message.filled], piece);
+  message.filled += piece.size();
+  if (piece.empty() || message.filled == message.data.size()) {
+    peer.arriving_message = nullptr;
+    piece.empty() ? discard(message) : on_assembled(message);
+  }
+}
+
+void Receiver::on_peer_gone(Peer& peer) {
+  if (Message* message = std::exchange(peer.arriving_message, nullptr)) {
+    discard(*message);
+  }
+}
+
+void Receiver::on_assembled(Message& message) {
+  message.state = State::kWaiting;
+  message.peer.active_messages.push_back(message);
+  with_messages_.push_back(message.peer);
+}
+
+unsigned Receiver::run_handlers() {
+  // A handler that waits for something, and so calls progress, must not be overtaken.
+  if (std::exchange(in_handler_, true)) {
+    return 0;
+  }
+  unsigned handled = 0;
+  while (Peer* peer = with_messages_.pop_front()) {
+    List<Message>& queue = peer->active_messages;
+    for (; !queue.empty() && queue.front()->state == State::kWaiting; ++handled) {
+      deliver(*queue.pop_front());
+    }
+  }
+  in_handler_ = false;
+  return handled;
+}
+
+void Receiver::deliver(Message& message) {
+  const AmHeader& header = message.header;
+  const bool replies = (header.flags & AmHeader::kReply) != 0;
+  // Only a whole message that needs no reply can do without its endpoint.
+  Endpoint* endpoint = nullptr;
+  if (replies || message.fragmented || message.is_offer()) {
+    endpoint = worker_.endpoints().addressed(message.peer, header.to);
+    if (endpoint == nullptr || endpoint->failed != UCS_OK) {
+      release(message, UCS_ERR_ENDPOINT_TIMEOUT);
+      return;
+    }
+  }
+  const Handler handler = header.id < handlers_.size() ? handlers_[header.id] : Handler();
+  if (std::holds_alternative<std::monostate>(handler.function)) {
+    UCXFT_WARN("an active message from %s is dropped: id %u has no handler",
+               message.peer.address().name.c_str(), unsigned{header.id});
+    release(message, UCS_ERR_NO_ELEM);
+    return;
+  }
+  if (message.is_offer() && ((header.flags & AmHeader::kLooksEager) != 0 ||
+                             std::holds_alternative<ucp_am_callback_t>(handler.function))) {
+    fetch(message);
+    return;
+  }
+
+  message.state = State::kInHandler;
+  const ucs_status_t status = call(handler, message, replies ? endpoint : nullptr);
+  const bool consumed = std::exchange(message.state, State::kKept) == State::kConsumed;
+  if (consumed) {
+    discard(message);
+  } else if (status == UCS_INPROGRESS) {
+    kept_.push_back(message);
+  } else {
+    release(message, status);
+  }
+}
+
+ucs_status_t Receiver::call(const Handler& handler, Message& message, Endpoint* endpoint) {
+  ucp_ep_h reply = endpoint != nullptr ? endpoint->handle() : nullptr;
+  if (const auto* old = std::get_if<ucp_am_callback_t>(&handler.function)) {
+    return (*old)(handler.argument, message.data.data(), message.data.size(), reply,
+                  UCP_CB_PARAM_FLAG_DATA);
+  }
+  const ucp_am_recv_param_t param{
+      (message.is_offer() ? uint64_t{UCP_AM_RECV_ATTR_FLAG_RNDV}
+                          : uint64_t{UCP_AM_RECV_ATTR_FLAG_DATA}) |
+          (reply != nullptr ? uint64_t{UCP_AM_RECV_ATTR_FIELD_REPLY_EP} : 0),
+      reply};
+  const size_t length =
+      message.is_offer() ? rndv::Incoming::parse(message.data).length : message.data.size();
+  return std::get<ucp_am_recv_callback_t>(handler.function)(
+      handler.argument, message.user_header().data(), message.user_header().size(),
+      message.data.data(), length, &param);
+}
+
+// For a handler that expects data and not an offer. The peer's later messages wait behind it.
+void Receiver::fetch(Message& offer) {
+  Peer& peer = offer.peer;
+  const size_t length = rndv::Incoming::parse(offer.data).length;
+  AmHeader header = offer.header;
+  header.type = FrameType::kAm;
+  Message* message = nullptr;
+  try {
+    message = &make(peer, header, offer.user_header(), std::min(length, SIZE_MAX / 4));
+  } catch (const std::bad_alloc&) {
+    UCXFT_ERROR("there is no memory for an active message of %zu bytes", length);
+    release(offer, UCS_ERR_NO_MEMORY);
+    return;
+  }
+  message->state = State::kFetching;
+  peer.active_messages.push_front(*message);
+
+  Request& request = worker_.requests().make_internal();
+  request.buffer.open(message->data.data(), length, ucp_dt_make_contig(1),
+                      Buffer::Direction::kReceive);
+  request.callback = {.invoke =
+                          [](Request& done, ucs_status_t status) {
+                            auto& fetched = *static_cast<Message*>(done.callback.user_data);
+                            Receiver& self = done.worker->active_messages();
+                            self.with_messages_.push_back(fetched.peer);
+                            fetched.state = State::kWaiting;
+                            if (status != UCS_OK) {
+                              self.discard(fetched);
+                            }
+                          },
+                      .user_data = message};
+  rndv::Incoming::accept(peer, request, offer.data);
+  discard(offer);
+}
+
+bool Receiver::receive(Request& request, Message& message) {
+  const bool done = !message.is_offer();
+  if (done) {
+    request.info.length = message.data.size();
+    request.note(message.data.size() <= request.buffer.length() ? request.buffer.write(message.data)
+                                                                : UCS_ERR_MESSAGE_TRUNCATED);
+  } else {
+    request.info.length = rndv::Incoming::parse(message.data).length;
+    rndv::Incoming::accept(message.peer, request, message.data);
+  }
+  consume(message);
+  return done;
+}
+
+void Receiver::release(Message& message, ucs_status_t status) {
+  if (message.is_offer()) {
+    message.peer.send_receipt(rndv::Incoming::parse(message.data).sender,
+                              status < UCS_OK ? status : UCS_OK);
+  }
+  consume(message);
+}
+
+// The handler's header stays valid until it returns.
+void Receiver::consume(Message& message) {
+  if (message.state == State::kInHandler) {
+    message.state = State::kConsumed;
+  } else {
+    discard(message);
+  }
+}
+
+}  // namespace ucxft::am

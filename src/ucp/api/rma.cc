@@ -1,0 +1,159 @@
+#include <cinttypes>
+
+#include "ucp/api/access.h"
+#include "ucp/rma/initiator.h"
+
+using namespace ucxft;
+using namespace ucxft::api;
+
+void api::refuse_access(const rma::RemoteKey& key, uint64_t address, uint64_t length) {
+  const char* why = !key.extent.allows(address, length, 0)  ? "it is outside the key's memory"
+                    : key.mapped != nullptr && !*key.mapped ? "the key is stale"
+                                                            : "the memory's protection forbids it";
+  std::array<char, 200> text{};
+  snprintf(text.data(), text.size(),
+           "cannot access %" PRIu64 " bytes at %#" PRIx64 ": %s (%" PRIu64 " bytes at %#" PRIx64
+           ")",
+           length, address, why, key.extent.length, key.extent.address);
+  throw Error(UCS_ERR_INVALID_ADDR, text.data());
+}
+
+namespace {
+
+using Direction = Buffer::Direction;
+
+struct Access {
+  Direction direction;
+  const void* data;
+  size_t count;
+  uint64_t address;
+  ucp_rkey_h rkey;
+
+  [[nodiscard]] bool is_put() const { return direction == Direction::kSend; }
+  [[nodiscard]] const rma::SharedKey& key(size_t length) const {
+    return checked_key(rkey, address, length, is_put() ? rma::kWrite : rma::kRead);
+  }
+};
+
+bool try_at_once(Peer& peer, const Access& access, Bytes memory) {
+  if (memory.empty()) {
+    return true;
+  }
+  const rma::RemoteKey& key = *access.key(memory.size());
+  return access.is_put()
+             ? rma::try_put(peer, memory, key, access.address)
+             : rma::try_get(peer, {const_cast<std::byte*>(memory.data()), memory.size()}, key,
+                            access.address);
+}
+
+// A bad access finishes the request with its error.
+void submit(Request& request, Peer& peer, const Access& access) {
+  const rma::SharedKey* key = nullptr;
+  request.note(guarded([&] {
+    if (request.buffer.length() > 0) {
+      key = &access.key(request.buffer.length());
+    }
+    return request.stage(access.direction);
+  }));
+  if (key == nullptr || request.result != UCS_OK) {
+    request.worker->requests().finish(request, UCS_OK);
+  } else {
+    (access.is_put() ? rma::put : rma::get)(request, peer, *key, access.address);
+  }
+}
+
+// Each entry of the lists is an operation of its own.
+void submit_lists(Request& whole, Peer& peer, const Access& access,
+                  const ucp_request_param_t& param) {
+  const auto& local = *static_cast<const ucp_dt_local_sgl_t*>(access.data);
+  const auto& remote = *static_cast<const ucp_dt_remote_sgl_t*>(param.remote);
+  for (size_t i = 0; i < access.count; ++i) {
+    Request& part = whole.worker->requests().make_part(whole);
+    part.buffer.open(local.buffers[i], local.lengths[i], ucp_dt_make_contig(1), access.direction);
+    submit(part, peer, {access.direction, nullptr, 0, remote.remote_addrs[i], remote.rkeys[i]});
+  }
+}
+
+void check_lists(const Access& access, const ucp_request_param_t& param) {
+  require(has(param, UCP_OP_ATTR_FIELD_REMOTE) && has(param, UCP_OP_ATTR_FIELD_REMOTE_DATATYPE) &&
+              param.remote_datatype == ucp_dt_make_sgl() &&
+              (!has(param, UCP_OP_ATTR_FIELD_REMOTE_COUNT) || param.remote_count == access.count),
+          "a local scatter-gather list needs a remote one of the same length");
+  constexpr uint64_t kLocal = UCP_DT_LOCAL_SGL_FIELD_BUFFERS | UCP_DT_LOCAL_SGL_FIELD_LENGTHS;
+  constexpr uint64_t kRemote = UCP_DT_REMOTE_SGL_FIELD_REMOTE_ADDRS | UCP_DT_REMOTE_SGL_FIELD_RKEYS;
+  require(
+      (static_cast<const ucp_dt_local_sgl_t*>(access.data)->field_mask &
+       ~uint64_t{UCP_DT_LOCAL_SGL_FIELD_MEMHS}) == kLocal &&
+          (static_cast<const ucp_dt_remote_sgl_t*>(param.remote)->field_mask & kRemote) == kRemote,
+      "scatter-gather lists need buffers, lengths, addresses and keys, and take no strides");
+}
+
+template <typename MakeCallback>
+ucs_status_ptr_t start(ucp_ep_h ep, const Access& access, const ucp_request_param_t& param,
+                       MakeCallback make_callback) {
+  Endpoint& endpoint = object(ep);
+  return on_endpoint(endpoint, UCP_FEATURE_RMA, [&](Peer& peer) -> ucs_status_ptr_t {
+    const auto memory = plain_bytes(access.data, access.count, param);
+    if (memory && try_at_once(peer, access, *memory)) [[likely]] {
+      return nullptr;
+    }
+    if (has(param, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)) {
+      return UCS_STATUS_PTR(UCS_ERR_NO_RESOURCE);
+    }
+    if (datatype_of(param) == ucp_dt_make_sgl()) {
+      check_lists(access, param);
+      Request& whole = make_request(endpoint, param);
+      submit_lists(whole, peer, access, param);
+      return whole_result(whole, param, make_callback());
+    }
+    Request& request = make_request(endpoint, param, access.data, access.count, access.direction);
+    submit(request, peer, access);
+    return send_result(request, param, make_callback());
+  });
+}
+
+}  // namespace
+
+ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void* buffer, size_t count, uint64_t remote_addr,
+                             ucp_rkey_h rkey, const ucp_request_param_t* param) {
+  return start(ep, {Direction::kSend, buffer, count, remote_addr, rkey}, *param,
+               [&] { return callback(*param, param->cb.send); });
+}
+
+ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void* buffer, size_t count, uint64_t remote_addr,
+                             ucp_rkey_h rkey, const ucp_request_param_t* param) {
+  return start(ep, {Direction::kReceive, buffer, count, remote_addr, rkey}, *param,
+               [&] { return callback(*param, param->cb.send); });
+}
+
+ucs_status_ptr_t ucp_put_nb(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
+                            ucp_rkey_h rkey, ucp_send_callback_t cb) {
+  return start(ep, {Direction::kSend, buffer, length, remote_addr, rkey}, kNoParam,
+               [&] { return callback(cb); });
+}
+
+ucs_status_ptr_t ucp_get_nb(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr,
+                            ucp_rkey_h rkey, ucp_send_callback_t cb) {
+  return start(ep, {Direction::kReceive, buffer, length, remote_addr, rkey}, kNoParam,
+               [&] { return callback(cb); });
+}
+
+ucs_status_t ucp_put_nbi(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
+                         ucp_rkey_h rkey) {
+  return let_go(ucp_put_nb(ep, buffer, length, remote_addr, rkey, nullptr));
+}
+
+ucs_status_t ucp_get_nbi(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr,
+                         ucp_rkey_h rkey) {
+  return let_go(ucp_get_nb(ep, buffer, length, remote_addr, rkey, nullptr));
+}
+
+ucs_status_t ucp_put(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
+                     ucp_rkey_h rkey) {
+  return wait(object(ep).worker, ucp_put_nb(ep, buffer, length, remote_addr, rkey, nullptr));
+}
+
+ucs_status_t ucp_get(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr,
+                     ucp_rkey_h rkey) {
+  return wait(object(ep).worker, ucp_get_nb(ep, buffer, length, remote_addr, rkey, nullptr));
+}
