@@ -11,9 +11,10 @@ namespace {
 // Copied between two polls, so that a long transfer does not hold up everything else.
 constexpr size_t kWindow = size_t{1} << 20;
 
+// Two copies through the FIFO beat a rendezvous and its system call up to a few frames.
 constexpr ChannelTraits kWithoutCma{.eager_limit = size_t{64} << 10, .max_bulk = kMaxBulk};
 constexpr ChannelTraits kWithCma{
-    .eager_limit = size_t{8} << 10, .max_bulk = kMaxBulk, .max_get = kWindow};
+    .eager_limit = size_t{32} << 10, .max_bulk = kMaxBulk, .max_get = kWindow};
 
 ucs_status_t read_now(const Interface& cma, uct_ep_h reader, MutableBytes to, uint64_t from) {
   const uct_iov_t target{.buffer = to.data(), .length = to.size(), .count = 1};
