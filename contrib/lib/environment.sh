@@ -23,12 +23,16 @@ install_environment() { # PREFIX FILE
   CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$tool" env "$action" --quiet --prefix "$1" --file "$2"
 }
 
+update_environment() { # PREFIX FILE
+  cmp -s "$2" "$1/installed.yml" && return
+  echo "Installing ${2#"$root"/} into ${1#"$root"/}" >&2
+  install_environment "$1" "$2" >&2
+  cp "$2" "$1/installed.yml"
+}
+
 ensure_environment() {
-  local wanted=$root/environment.yml installed=$root/.env/installed.yml
-  cmp -s "$wanted" "$installed" && return
-  echo "Installing the dependencies into .env" >&2
-  install_environment "$root/.env" "$wanted" >&2
-  cp "$wanted" "$installed"
+  update_environment "$root/.env" "$root/environment.yml"
+  update_environment "$root/.env/mpich" "$root/contrib/mpich.yml"
 }
 
 # Says so before a long build, if this user cannot have a test network.

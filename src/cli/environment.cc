@@ -19,9 +19,8 @@ void choose_components() {
   // Open MPI turns UCX off, even when asked for it, unless it sees a Mellanox card.
   set_default("OMPI_MCA_opal_common_ucx_tls", "any");
   set_default("OMPI_MCA_opal_common_ucx_devices", "any");
-  // These need more of UCP than tag messaging.
-  set_default("OMPI_MCA_osc", "^ucx");
-  set_default("OMPI_MCA_coll_ucc_enable", "0");
+  // The other one-sided components, and HCOLL, reach the network without UCP.
+  set_default("OMPI_MCA_osc", "ucx,sm");
   set_default("OMPI_MCA_coll_hcoll_enable", "0");
 }
 

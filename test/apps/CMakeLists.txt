@@ -2,20 +2,40 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(OPEN_MPI REQUIRED IMPORTED_TARGET ompi-c)
 # Its -pthread defines this, which glibc ignores and which rules out the precompiled header.
 add_compile_options(-U_REENTRANT)
+find_library(OSHMEM_LIBRARY oshmem REQUIRED)
+# MPICH has a prefix of its own, inside that of the other dependencies.
+find_library(MPICH_LIBRARY mpich PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES mpich/lib REQUIRED)
+cmake_path(GET MPICH_LIBRARY PARENT_PATH mpich_libraries)
+cmake_path(REPLACE_FILENAME mpich_libraries include OUTPUT_VARIABLE mpich_headers)
+add_library(mpich INTERFACE)
+target_include_directories(mpich SYSTEM BEFORE INTERFACE ${mpich_headers})
+target_link_libraries(mpich INTERFACE ${MPICH_LIBRARY})
 
 # These programs know MPI only. They do not link ucxft: it has to reach them as it does any other.
-add_library(mpi_app_support STATIC support.cc)
-target_include_directories(mpi_app_support PUBLIC .)
-target_link_libraries(mpi_app_support PUBLIC PkgConfig::OPEN_MPI ${CMAKE_DL_LIBS})
+function(add_mpi_checks name mpi)
+  add_library(${name}_support STATIC support.cc check/driver.cc check/pattern.cc
+                                     one_sided/exercises.cc)
+  target_include_directories(${name}_support PUBLIC .)
+  target_link_libraries(${name}_support PUBLIC ${mpi} ${CMAKE_DL_LIBS} CLI11::CLI11)
 
-add_executable(mpi_check check/main.cc check/exercises.cc check/pattern.cc check/stream.cc)
-target_link_libraries(mpi_check PRIVATE mpi_app_support CLI11::CLI11)
+  add_executable(${name}_check messages/mpi_check.cc messages/exercises.cc messages/stream.cc)
+  target_link_libraries(${name}_check PRIVATE ${name}_support)
+
+  add_executable(${name}_rma_check one_sided/mpi_rma_check.cc)
+  target_link_libraries(${name}_rma_check PRIVATE ${name}_support)
+endfunction()
+
+add_mpi_checks(mpi PkgConfig::OPEN_MPI)
+add_mpi_checks(mpich mpich)
+# The linter needs to see each file only once.
+set_target_properties(mpich_support mpich_check mpich_rma_check
+                      PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_executable(shmem_check one_sided/shmem_check.cc)
+target_link_libraries(shmem_check PRIVATE ${OSHMEM_LIBRARY} mpi_support)
 
 add_executable(mpi_bench bench.cc)
-target_link_libraries(mpi_bench PRIVATE mpi_app_support CLI11::CLI11)
-
-add_executable(mpi_window window.cc)
-target_link_libraries(mpi_window PRIVATE mpi_app_support)
+target_link_libraries(mpi_bench PRIVATE mpi_support)
 
 add_library(mpi_saboteur MODULE saboteur.cc)
 target_link_libraries(mpi_saboteur PRIVATE PkgConfig::OPEN_MPI)

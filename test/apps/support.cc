@@ -40,14 +40,27 @@ int world_size() {
   return size;
 }
 
-void start_mpi() {
-  setlinebuf(stdout);  // Scripts follow the output while the job runs.
-  MPI_Init(nullptr, nullptr);
+void introduce_rank() {
+  // Scripts follow the output while the job runs. The buffer keeps each line in one write.
+  static std::array<char, BUFSIZ> line;
+  setvbuf(stdout, line.data(), _IOLBF, line.size());
   std::array<char, MPI_MAX_PROCESSOR_NAME> host{};
   int length = 0;
   MPI_Get_processor_name(host.data(), &length);
   std::printf("rank=%d host=%s pid=%d ucp=%s\n", world_rank(), host.data(), getpid(),
               ucp_provider());
+}
+
+void start_mpi() {
+  MPI_Init(nullptr, nullptr);
+  introduce_rank();
+}
+
+void finish_mpi() { MPI_Finalize(); }
+
+void drive_progress() {
+  int found = 0;
+  MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
 void fail(const std::string& reason) {

@@ -7,9 +7,16 @@ namespace ucxft::apps {
 int world_rank();
 int world_size();
 
-// Starts MPI, and prints "rank=0 host=h0 pid=12 ucp=ucxft": who provides this rank's UCP, which
-// is ucxft, stock or none.
+// Prints "rank=0 host=h0 pid=12 ucp=ucxft": who provides this rank's UCP, which is ucxft, stock or
+// none.
+void introduce_rank();
+
+// Also introduces the rank.
 void start_mpi();
+void finish_mpi();
+
+// Lets the runtime serve other ranks, without blocking.
+void drive_progress();
 
 // Prints the reason and ends the whole job.
 [[noreturn]] void fail(const std::string& reason);

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# mpi_check must finish right while the busiest rail fails again and again.
+# A check must finish right while the busiest rail fails again and again.
 set -euo pipefail
 
 usage() {
   cat <<'END'
 Usage: contrib/testnet run -- test/mpi/failover_test.sh [OPTION...] SETUP RANKS
 
-SETUP is tcp, mlx5_token, mlx5_sw or mlx5_to_tcp. UCXFT_BUILD names the build directory.
+SETUP is tcp, tcp_shm, mlx5_token, mlx5_sw or mlx5_to_tcp. UCXFT_BUILD names the build directory.
+  --check NAME     messages (default), rma or ucc on Open MPI; shmem; mpich or mpich_rma
   --repeats N      rounds of faults (default 2); a summary of the times follows the last
   --faults LIST    the faults of a round (default down,silent,oneway,reset)
   --idle-ending    the last rail fails unnoticed just before MPI_Finalize, not under traffic
@@ -23,6 +24,7 @@ readonly traffic_bytes=$((1 << 20)) # more than any probing of a rail sends
 repeats=2 faults=down,silent,oneway,reset idle_ending=false verbose=false
 while [[ ${1-} == -* ]]; do
   case $1 in
+    --check) choose_check "${2-}" && shift ;;
     --repeats) need_count "$1" "${2-}" && repeats=$2 && shift ;;
     --faults) faults=${2:?--faults takes a list} && shift ;;
     --idle-ending) idle_ending=true ;;
@@ -56,7 +58,7 @@ expect_progress() { expect "progress $1" log_has_at_least 2 '^progress' "$(log_m
 
 # The library's name for an interface, and the reverse.
 device_on() {
-  if [[ $setup == tcp || ($setup == mlx5_to_tcp && $1 == rail1) ]]; then
+  if [[ $setup == tcp* || ($setup == mlx5_to_tcp && $1 == rail1) ]]; then
     echo "$1"
   else
     echo "mlx5_${1#rail}:1"
@@ -160,6 +162,14 @@ finalize_with_a_rail_down
 log_has 'ucxft failover: .* replayed=[1-9]' || fail "no fault hit traffic in flight"
 if [[ $setup == mlx5_to_tcp ]]; then
   log_has 'ucxft failover: .* rail=mlx5_0:1 .* to=rail1' || fail "nothing moved from mlx5 to TCP"
+fi
+if [[ $job_runtime == ucc ]]; then
+  log_has 'UCC +INFO.*TL_UCP' || fail "UCC did not run the collectives on UCP"
+fi
+if [[ $setup == tcp_shm ]]; then
+  # TCP between the ranks of one host would pass through its loopback interface.
+  (($(testnet exec h0 cat /sys/class/net/lo/statistics/rx_bytes) < traffic_bytes)) ||
+    fail "the ranks of h0 did not use shared memory"
 fi
 summarize
 if $verbose; then

@@ -6,7 +6,14 @@
 
 namespace ucxft::apps {
 
+inline constexpr size_t kKiB = 1024;
 inline constexpr size_t kLargestMessage = 4 << 20;
+
+// What this rank has received and found right.
+struct Tally {
+  uint64_t messages = 0;
+  uint64_t bytes = 0;
+};
 
 // Names one message of a job. Its size and bytes follow from this alone, so a receiver notices a
 // message that is lost, repeated, reordered, misdelivered or damaged.

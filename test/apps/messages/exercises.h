@@ -48,7 +48,4 @@ void pass_strided(Stream& stream);
 // A broadcast and an all-to-all; `round` moves the root and the content.
 void run_collectives(uint64_t round);
 
-// A checked allreduce, which also tells every rank whether any wants to stop.
-bool agree_to_stop(uint64_t step, bool wish);
-
 }  // namespace ucxft::apps

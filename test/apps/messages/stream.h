@@ -6,16 +6,10 @@
 #include <span>
 #include <vector>
 
-#include "pattern.h"
+#include "check/pattern.h"
 #include "support.h"
 
 namespace ucxft::apps {
-
-// What this rank has received and found right.
-struct Tally {
-  uint64_t messages = 0;
-  uint64_t bytes = 0;
-};
 
 // The numbered messages of one tag, between this rank and every other.
 class Stream {

@@ -161,14 +161,4 @@ void run_collectives(uint64_t round) {
   all_to_all(round);
 }
 
-bool agree_to_stop(uint64_t step, bool wish) {
-  const uint64_t ranks = world_size();
-  std::array<uint64_t, 2> sums{step + world_rank(), wish ? 1U : 0U};
-  MPI_Allreduce(MPI_IN_PLACE, sums.data(), sums.size(), MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
-  if (sums[0] != ranks * step + ranks * (ranks - 1) / 2) {
-    fail("the allreduce of step " + std::to_string(step) + " gave a wrong sum");
-  }
-  return sums[1] != 0;
-}
-
 }  // namespace ucxft::apps

@@ -1,9 +1,10 @@
-// Keeps every kind of MPI message in flight between all ranks, and checks every byte.
+#include "driver.h"
 
 #include <mpi.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cinttypes>
 #include <cstdio>
@@ -12,62 +13,17 @@
 #include <string>
 #include <thread>
 
-#include "exercises.h"
+#include "support.h"
 
 namespace ucxft::apps {
 namespace {
-
-constexpr size_t kKiB = 1024;
 
 struct Options {
   double seconds = 5;
   double report_seconds = 1;
   std::string stop_file;
   std::string finalize_file;
-};
-
-// Steps are kept short, so that the time between two of them shows how long the network stalled.
-class Workload {
- public:
-  const Tally& tally() const { return tally_; }
-
-  void step(uint64_t number) {
-    mixed_.advance();
-    wildcard_.advance();
-    // The rest takes turns. Large messages stay in flight across the steps between theirs.
-    constexpr uint64_t kTurns = 7;
-    switch (number % kTurns) {
-      case 0:
-        return large_.advance();
-      case 1:
-        return pass_synchronously(ring_);
-      case 2:
-        return pass_to_probe(ring_);
-      case 3:
-        return pass_to_matched_probe(ring_);
-      case 4:
-        return pass_strided(small_strided_);
-      case 5:
-        return pass_strided(large_strided_);
-      default:
-        return run_collectives(number / kTurns);
-    }
-  }
-
-  void drain() {
-    mixed_.drain();
-    wildcard_.drain();
-    large_.drain();
-  }
-
- private:
-  Tally tally_;
-  Windows mixed_{Stream(0, {0, 128 * kKiB}, tally_), 16, Windows::Match::kBySource};
-  Windows wildcard_{Stream(1, {0, 64 * kKiB}, tally_), 8, Windows::Match::kAnySource};
-  Windows large_{Stream(2, {256 * kKiB, kLargestMessage}, tally_), 1, Windows::Match::kBySource};
-  Stream ring_{3, {0, 512 * kKiB}, tally_};
-  Stream small_strided_{4, strided_sizes(1), tally_};
-  Stream large_strided_{5, strided_sizes(150), tally_};
+  bool busy_targets = false;
 };
 
 // Rank 0's report. Each step ends in an allreduce, so its pauses are those of the whole job.
@@ -125,52 +81,67 @@ void hold_until(const std::string& file) {
   }
 }
 
-void check(const Options& options) {
-  start_mpi();
-  if (world_size() < 2) {
-    fail("mpi_check needs at least two ranks");
+// A checked allreduce, which also tells every rank whether any wants to stop.
+bool agree_to_stop(uint64_t step, bool wish) {
+  const uint64_t ranks = world_size();
+  std::array<uint64_t, 2> sums{step + world_rank(), wish ? 1U : 0U};
+  MPI_Allreduce(MPI_IN_PLACE, sums.data(), sums.size(), MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+  if (sums[0] != ranks * step + ranks * (ranks - 1) / 2) {
+    fail("the allreduce of step " + std::to_string(step) + " gave a wrong sum");
   }
-  Workload workload;
+  return sums[1] != 0;
+}
+
+void check(const Program& program, const Options& options) {
+  program.start();
+  if (world_size() < 2) {
+    fail("a check needs at least two ranks");
+  }
+  Tally tally;
+  auto workload = program.make_workload(tally, options.busy_targets);
   Progress progress(options.report_seconds);
   bool stop = false;
   for (uint64_t step = 0; !stop; ++step) {
-    workload.step(step);
+    workload->step(step);
     stop = agree_to_stop(
         step, progress.elapsed() >= options.seconds || std::filesystem::exists(options.stop_file));
-    progress.step_done(workload.tally());
+    progress.step_done(tally);
   }
-  workload.drain();
+  workload.reset();
   if (!options.finalize_file.empty()) {
     hold_until(options.finalize_file);
   }
-  MPI_Finalize();
-  progress.print_verdict(workload.tally());
+  program.finish();
+  progress.print_verdict(tally);
 }
 
-int run(int argc, char** argv) {
+int parse_and_check(const Program& program, int argc, char** argv) {
   Options options;
-  CLI::App app("Keeps MPI messages in flight between all ranks, and checks every byte.");
+  CLI::App app(program.description);
   app.option_defaults()->always_capture_default();
   app.add_option("--seconds", options.seconds, "Stop after this long")->check(CLI::PositiveNumber);
   app.add_option("--stop-file", options.stop_file, "Stop earlier, when this file exists");
   app.add_option("--finalize-file", options.finalize_file,
-                 "Hold before MPI_Finalize until this file exists");
+                 "Hold before finalizing until this file exists");
   app.add_option("--report-seconds", options.report_seconds,
                  "Time between progress lines, each with the longest pause since the last")
       ->check(CLI::PositiveNumber);
+  app.add_flag("--busy-targets", options.busy_targets,
+               "One-sided checks: also access ranks that compute, which hangs on stock UCX's TCP");
   CLI11_PARSE(app, argc, argv);
-  check(options);
+  check(program, options);
   return 0;
 }
 
 }  // namespace
-}  // namespace ucxft::apps
 
-int main(int argc, char** argv) {
+int run_check(const Program& program, int argc, char** argv) {
   try {
-    return ucxft::apps::run(argc, argv);
+    return parse_and_check(program, argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "mpi_check: %s\n", error.what());
+    std::fprintf(stderr, "%s: %s\n", argv[0], error.what());
     return 1;
   }
 }
+
+}  // namespace ucxft::apps
