@@ -63,7 +63,7 @@ expect "no library" 125 "*$job_dir/bare/lib/libucxft.so*" "$job_dir/bare/bin/ucx
 report=(sh -c 'test "$(uname -n)" != h1 || printenv "$@" | paste -sd "|"' report)
 launch() { testnet launch "$ucxft" run "$@"; }
 
-expect "settings on another host" 0 "$library|ucx|any|any|^ucx" launch mpirun -n 2 "${report[@]}" \
+expect "settings on another host" 0 "$library|ucx|any|any|ucx,sm" launch mpirun -n 2 "${report[@]}" \
   LD_PRELOAD OMPI_MCA_pml OMPI_MCA_opal_common_ucx_{tls,devices} OMPI_MCA_osc
 UCX_A='a; b,c' MPI_UCX_B=b OTHER=x expect "UCX's variables and no others" 0 'a; b,c|b' \
   launch mpirun -n 2 "${report[@]}" UCX_A MPI_UCX_B OTHER
