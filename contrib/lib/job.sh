@@ -18,7 +18,8 @@ choose_check() { # NAME
     ucc) job_runtime=ucc ;;
     mpich) job_runtime=mpich job_check=(mpich_check) ;;
     # MPICH's atomics are active messages, for which the target has to call MPI.
-    mpich_rma) job_runtime=mpich job_check=(mpich_rma_check) ;;
+    # Within a host its puts are memcpy, which may store a flag twice, so those use UCP too.
+    mpich_rma) job_runtime=mpich job_check=(mpich_rma_check) && export MPIR_CVAR_NOLOCAL=1 ;;
     *) die "no check named '$1'" ;;
   esac
 }

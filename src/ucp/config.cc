@@ -31,18 +31,51 @@ int tidied(const char* text, void* value, const void* argument) {
   return tidy.starts_with('-') ? 0 : read(tidy.c_str(), value, argument);
 }
 
-// UCS's own reader takes "5min" for five of something else, and "0" for a fine timeout.
+// A number times its unit. UCS's readers take "5min" for five of something else, "1.5m" for one
+// byte, and overflow without a word.
+std::optional<double> read_quantity(const char* text, const std::map<std::string, double>& units) {
+  char* end = nullptr;
+  const double number = std::strtod(text, &end);
+  const auto unit = units.find(end);
+  return end != text && unit != units.end() ? std::optional(number * unit->second) : std::nullopt;
+}
+
+int read_size(const char* text, void* value, const void* /*argument*/) {
+  static const auto units = [] {
+    std::map<std::string, double> all{{"", 1}, {"b", 1}};
+    for (double size = 1024; const std::string prefix : {"k", "m", "g", "t"}) {
+      all[prefix] = all[prefix + "b"] = all[prefix + "ib"] = size;
+      size *= 1024;
+    }
+    return all;
+  }();
+  if (std::isdigit(static_cast<unsigned char>(*text)) == 0) {
+    return ucs_config_sscanf_memunits(text, value, nullptr);
+  }
+  const auto size = read_quantity(text, units);
+  if (!size || *size >= 0x1p63) {
+    return 0;
+  }
+  *static_cast<size_t*>(value) = static_cast<size_t>(*size);
+  return 1;
+}
+
+int read_index(const char* text, void* value, const void* /*argument*/) {
+  const bool is_number = std::isdigit(static_cast<unsigned char>(*text)) != 0;
+  return is_number && !read_quantity(text, {{"", 1}})
+             ? 0
+             : ucs_config_sscanf_ulunits(text, value, nullptr);
+}
+
 int read_time(const char* text, void* value, const void* /*argument*/) {
   static const std::map<std::string, double> units{{"", 1},      {"s", 1},     {"sec", 1},
                                                    {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9},
                                                    {"m", 60},    {"min", 60},  {"h", 3600}};
-  char* end = nullptr;
-  const double number = std::strtod(text, &end);
-  const auto unit = units.find(end);
-  if (unit == units.end() || !(number > 0)) {
+  const auto seconds = read_quantity(text, units);
+  if (!seconds || !(*seconds > 0)) {
     return 0;
   }
-  *static_cast<double*>(value) = number * unit->second;
+  *static_cast<double*>(value) = *seconds;
   return 1;
 }
 
@@ -54,7 +87,7 @@ ucs_config_parser_t reading(Reader read, ucs_config_parser_t parser) {
 ucs_config_field_t* table() {
   static std::array<const char*, 4> modes{"auto", "sw", "token", nullptr};
   static const auto time = reading(tidied<read_time>, UCS_CONFIG_TYPE_TIME);
-  static const auto size = reading(tidied<ucs_config_sscanf_memunits>, UCS_CONFIG_TYPE_MEMUNITS);
+  static const auto size = reading(tidied<read_size>, UCS_CONFIG_TYPE_MEMUNITS);
   static auto fields = std::to_array<ucs_config_field_t>({
       {"TLS", "all", "The transports to use.", offsetof(Values, tls),
        reading(tidied<ucs_config_sscanf_allow_list>, UCS_CONFIG_TYPE_ALLOW_LIST)},
@@ -80,7 +113,7 @@ ucs_config_field_t* table() {
       {"IB_INDIRECT_ATOMIC", "n", "Rules out tokens, as in UCX.", offsetof(Values, indirect_atomic),
        reading(tidied<ucs_config_sscanf_bool>, UCS_CONFIG_TYPE_BOOL)},
       {"IB_GID_INDEX", "auto", "The GID that RDMA ports use.", offsetof(Values, gid_index),
-       reading(tidied<ucs_config_sscanf_ulunits>, UCS_CONFIG_TYPE_ULUNITS)},
+       reading(tidied<read_index>, UCS_CONFIG_TYPE_ULUNITS)},
       {},
   });
   return fields.data();
@@ -122,7 +155,9 @@ void Config::modify(const char* name, const char* value) {
   if (status == UCS_ERR_NO_ELEM) {
     status = ucs_global_opts_set_value(name, value);
   }
-  if (status == UCS_ERR_NO_ELEM && ucs_config_global_list_has_field(name) != 0) {
+  // UCC gives up if it cannot set the second, which UCS knows only when stock libucp is loaded.
+  if (status == UCS_ERR_NO_ELEM && (ucs_config_global_list_has_field(name) != 0 ||
+                                    name == std::string_view("MEMTYPE_COPY_ENABLE"))) {
     UCXFT_INFO("the setting %s belongs to stock UCX and has no effect", name);
   } else if (status != UCS_OK) {
     throw Error(UCS_ERR_INVALID_PARAM,

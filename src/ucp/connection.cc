@@ -120,7 +120,9 @@ void Connection::break_busy_lanes(const std::string& cause) {
   const Time now = Clock::now();
   drive(now, [&] {
     for (const auto& route : failover_.routes()) {
-      if (route->healthy() && route->slot().lane()->progress().busy) {
+      // Nothing shows whether the peer's card is reading.
+      if (route->path().kind == RailKind::kMlx5 ||
+          (route->healthy() && route->slot().lane()->progress().busy)) {
         failover_.break_lane(route->path().id, cause, now);
       }
     }
@@ -161,6 +163,7 @@ bool Connection::rail_is_up(const ft::Path& path) const {
 }
 
 std::unique_ptr<Lane> Connection::create_lane(const ft::Path& path, Generation generation) {
+  peer_.order.card_lanes.sent += path.kind == RailKind::kMlx5 ? 1 : 0;
   try {
     return worker_.rail(path.local_rail)
         .create_lane({.remote_rail = peer_.address().rails[path.remote_rail].address,

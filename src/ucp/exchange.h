@@ -27,6 +27,9 @@ class Exchange : public Link<OfPeer>, public Link<Runnable>, public Link<Settlin
   // A lane is using the request's buffer.
   [[nodiscard]] virtual bool in_flight() const { return false; }
 
+  // That, or the peer may be reading it by itself.
+  [[nodiscard]] virtual bool exposes_buffer() const { return in_flight(); }
+
   virtual void on_receipt(ucs_status_t status) { end(status); }
 
   // The user will not wait for it. Its request finishes now, but the peer may still answer.

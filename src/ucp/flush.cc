@@ -18,9 +18,10 @@ class Confirmation final : public Exchange, private Completion {
     const rma::Order& order = peer_.order;
     messages_ = order.messages.sent;
     card_puts_ = order.card_puts.sent;
+    card_lanes_ = order.card_lanes.sent;
     const LaneInUse* lane = peer_.direct_lane();
-    if (!order.messages.settled() || order.card_puts.settled() || lane == nullptr ||
-        !lane->channel->flush(*this)) {
+    if (!order.messages.settled() || !order.card_lanes.settled() || order.card_puts.settled() ||
+        lane == nullptr || !lane->channel->flush(*this)) {
       peer_.send(bytes_of(ExchangeHeader{FrameType::kFlush, id(), UCS_OK}));
     } else {
       on_card_ = true;
@@ -35,6 +36,7 @@ class Confirmation final : public Exchange, private Completion {
     --order.confirmations;
     order.messages.confirmed = std::max(order.messages.confirmed, messages_);
     order.card_puts.confirmed = std::max(order.card_puts.confirmed, card_puts_);
+    order.card_lanes.confirmed = std::max(order.card_lanes.confirmed, card_lanes_);
     end(request_ != nullptr ? std::exchange(order.fault, UCS_OK) : UCS_OK);
   }
 
@@ -50,6 +52,7 @@ class Confirmation final : public Exchange, private Completion {
 
   uint64_t messages_ = 0;
   uint64_t card_puts_ = 0;
+  uint64_t card_lanes_ = 0;
   bool on_card_ = false;
   bool answered_ = false;
 };
@@ -64,6 +67,13 @@ bool start_flush(Request& part, Peer& peer) {
     peer.worker().exchanges().open<Confirmation>(peer, &part).ask();
   }
   return true;
+}
+
+bool holds_or_confirm(Peer& peer, bool holds) {
+  if (!holds && peer.order.confirmations == 0) [[unlikely]] {
+    peer.worker().exchanges().open<Confirmation>(peer, nullptr).ask();
+  }
+  return holds;
 }
 
 bool pass_fence(rma::Order& order) {
@@ -101,13 +111,12 @@ void fence(Peer& peer) {
 }
 
 bool clear_fences(Peer& peer) {
-  if (peer.order.messages.clears_fence() && peer.order.card_puts.clears_fence()) [[likely]] {
-    return true;
-  }
-  if (peer.order.confirmations == 0) {
-    peer.worker().exchanges().open<Confirmation>(peer, nullptr).ask();
-  }
-  return false;
+  return holds_or_confirm(
+      peer, peer.order.messages.clears_fence() && peer.order.card_puts.clears_fence());
+}
+
+bool clear_withdrawals(Peer& peer) {
+  return holds_or_confirm(peer, peer.order.card_lanes.settled());
 }
 
 }  // namespace ucxft

@@ -15,4 +15,8 @@ void fence(Peer& peer);
 // Whether an operation may go outside the ordered stream. If not, it finds out when that is so.
 [[nodiscard]] bool clear_fences(Peer& peer);
 
+// The same for reading an offered buffer. A sender that takes its buffer back breaks the cards'
+// lanes, so a new one must not read before any withdrawal that is on its way has arrived.
+[[nodiscard]] bool clear_withdrawals(Peer& peer);
+
 }  // namespace ucxft

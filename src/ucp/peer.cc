@@ -195,10 +195,8 @@ void Peer::cancel_unanswered(uint64_t endpoint, ucs_status_t status) {
       drop(request, status);
     }
   });
-  exchanges_.for_each([&](Exchange& exchange) {
-    if (chosen(exchange.request()) && !exchange.in_flight()) {
-      exchange.abandon(status);
-    }
+  abandon_exchanges(status, [&](const Exchange& exchange) {
+    return chosen(exchange.request()) && !exchange.in_flight();
   });
 }
 
@@ -211,10 +209,15 @@ void Peer::cancel(std::optional<uint64_t> endpoint, ucs_status_t status) {
       drop(request, status);
     }
   });
+  abandon_exchanges(status, [&](const Exchange& exchange) { return chosen(exchange.request()); });
+}
+
+void Peer::abandon_exchanges(ucs_status_t status,
+                             const std::function<bool(const Exchange&)>& chosen) {
   bool lanes_hold_buffers = false;
   exchanges_.for_each([&](Exchange& exchange) {
-    if (chosen(exchange.request())) {
-      lanes_hold_buffers = lanes_hold_buffers || exchange.in_flight();
+    if (chosen(exchange)) {
+      lanes_hold_buffers = lanes_hold_buffers || exchange.exposes_buffer();
       exchange.abandon(status);
     }
   });

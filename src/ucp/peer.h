@@ -170,6 +170,7 @@ class Peer final : public LaneOwner,
   void wants_pump();
   void set_eager_limit(size_t limit);
   void drop(Request& waiting, ucs_status_t status);
+  void abandon_exchanges(ucs_status_t status, const std::function<bool(const Exchange&)>& chosen);
   unsigned drain_backlog();
   void dispatch(Bytes frame);
   void handle(FrameType type, Bytes frame);

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "ucp/flush.h"
 #include "ucp/rma/atomic.h"
+#include "ucp/rma/store.h"
 #include "ucp/rma/transfers.h"
 #include "ucp/worker.h"
 
@@ -69,7 +70,7 @@ bool by_card(const Peer& peer, const RemoteKey& key) {
 
 bool put_at_once(Peer& peer, Bytes data, const RemoteKey& key, uint64_t address) {
   if (key.mapping != nullptr) {
-    return clear_fences(peer) && (std::memmove(key.local(address), data.data(), data.size()), true);
+    return clear_fences(peer) && (store(key.local(address), data), true);
   }
   const LaneInUse* lane = peer.direct_lane();
   if (const auto card = card_key(lane, key)) {

@@ -22,6 +22,7 @@ struct Order {
 
   Tally messages;          // carried out by the peer's software
   Tally card_puts;         // copied puts, on the ordered lane
+  Tally card_lanes;        // that were made; see clear_withdrawals
   unsigned transfers = 0;  // outside the stream, and unfinished
   unsigned confirmations = 0;
   size_t reply_bytes = 0;       // that the peer owes us in frames

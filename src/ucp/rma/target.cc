@@ -1,6 +1,7 @@
 #include "ucp/rma/target.h"
 
 #include "ucp/rma/atomic.h"
+#include "ucp/rma/store.h"
 #include "ucp/rma/transfers.h"
 #include "ucp/worker.h"
 
@@ -11,30 +12,9 @@ void send_fault(Peer& peer, uint64_t address) {
   peer.send(bytes_of(PutHeader{FrameType::kFault, 0, address}));
 }
 
-template <typename Word>
-bool store_whole(std::byte* target, Bytes data) {
-  Word word{};
-  if (data.size() != sizeof(word) || reinterpret_cast<uintptr_t>(target) % sizeof(word) != 0 ||
-      !take(data, word)) {
-    return false;
-  }
-  std::atomic_ref(*reinterpret_cast<Word*>(target)).store(word, std::memory_order_release);
-  return true;
-}
-
 void write(Peer& peer, RegionId region, uint64_t address, Bytes data) {
   std::byte* target = peer.worker().regions().reach(region, address, data.size(), kWrite);
-  if (target == nullptr) {
-    send_fault(peer, address);
-    return;
-  }
-  // The application may be polling a flag on another CPU. It must see the flag after the earlier
-  // puts, and once: memcpy stores a short copy twice, which would undo a reset in between.
-  if (!store_whole<uint64_t>(target, data) && !store_whole<uint32_t>(target, data) &&
-      !store_whole<uint16_t>(target, data)) {
-    std::atomic_thread_fence(std::memory_order_release);
-    copy_bytes(target, data);
-  }
+  target != nullptr ? store(target, data) : send_fault(peer, address);
 }
 
 void reply(Peer& peer, ExchangeId to, Bytes data) {

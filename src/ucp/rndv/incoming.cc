@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ucp/flush.h"
 #include "ucp/worker.h"
 
 namespace ucxft::rndv {
@@ -117,6 +118,8 @@ void Incoming::on_withdraw(Peer& peer, ExchangeId sender) {
 void Incoming::on_receipt(ucs_status_t /*status*/) {
   throw MalformedFrame("a receipt names a receive");
 }
+
+bool Incoming::run() { return clear_withdrawals(peer_) && Pull::run(); }
 
 void Incoming::settle() {
   if (finished()) {

@@ -20,6 +20,7 @@ class Incoming final : public Pull {
   static void on_withdraw(Peer& peer, ExchangeId sender);
 
   void on_receipt(ucs_status_t status) override;
+  bool run() override;
   void settle() override;
 
  private:

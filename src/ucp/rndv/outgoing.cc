@@ -25,7 +25,7 @@ void Outgoing::offer(Peer& peer, Request& request, Bytes header) {
     for (const auto& route : peer.connection()->failover().routes()) {
       const uint8_t rail = route->path().local_rail;
       if (const Registration* memory = listed[rail] ? nullptr : transfer.registration(rail)) {
-        listed[rail] = true;
+        listed[rail] = transfer.gave_keys_ = true;
         end = copy_bytes(end, bytes_of(RailKey{rail, memory->remote_key}));
       }
     }

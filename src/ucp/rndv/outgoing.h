@@ -15,6 +15,7 @@ class Outgoing final : public Transfer {
 
   static void on_range(Peer& peer, const RangeHeader& header);
 
+  [[nodiscard]] bool exposes_buffer() const override { return in_flight() || gave_keys_; }
   void on_receipt(ucs_status_t status) override;
   void abandon(ucs_status_t status) override;
   void on_peer_gone(ucs_status_t status) override;
@@ -29,6 +30,7 @@ class Outgoing final : public Transfer {
   const bool contiguous_;
   ExchangeId receiver_ = 0;
   uint64_t stream_until_ = 0;
+  bool gave_keys_ = false;
   bool has_receipt_ = false;
 };
 

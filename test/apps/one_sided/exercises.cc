@@ -103,7 +103,7 @@ class OneSided : public Workload {
     }
     window_->flush();
     for (Word& flag : memory_.flag_banks[(round.number + 1) % 2]) {
-      expect("a flag that was lowered in the last round", load(flag), 0);
+      expect("a flag that was lowered in round " + std::to_string(round.number - 1), load(flag), 0);
     }
   }
 

@@ -105,7 +105,7 @@ TEST_F(BadInput, TagsNeedTheirFeatureAndHostMemory) {
   EXPECT_TRUE(log.took("UCP_FEATURE_TAG"));
   const ucp_request_param_t on_a_gpu{.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
                                      .memory_type = UCS_MEMORY_TYPE_CUDA};
-  EXPECT_EQ(receive(node, 1, 1, kExact, on_a_gpu).status, UCS_ERR_INVALID_PARAM);
+  EXPECT_EQ(receive(node, 1, 1, kExact, on_a_gpu).status, UCS_ERR_UNSUPPORTED);
   EXPECT_TRUE(log.took("host memory"));
 }
 

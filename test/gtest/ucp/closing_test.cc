@@ -93,8 +93,8 @@ TEST_P(Parting, AForcedCloseInMidTransferEndsItAndSparesOtherEndpoints) {
   EXPECT_TRUE(link.errors.empty());
 }
 
-// The receiver's keeper goes on reading, while the withdrawal waits for its owner.
-TEST_P(Parting, DISABLED_ABufferThatIsReusedAfterAForcedCloseDoesNotPassForTheMessage) {
+// The receiver's card, and its keeper, go on reading unless they are stopped.
+TEST_P(Parting, ABufferThatIsReusedAfterAForcedCloseDoesNotPassForTheMessage) {
   const auto [sent, got] = start_long_transfer(link);
   receiver.away = true;
   EXPECT_EQ(wait(close(link, UCP_EP_CLOSE_FLAG_FORCE)), UCS_OK);

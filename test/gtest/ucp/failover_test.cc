@@ -71,7 +71,10 @@ TEST_P(Failover, ALongTransferResumes) {
     const Call& sent = send(link, data, 1);
     ASSERT_TRUE(arrived(receiver, 1));
     const Call& got = receive(receiver, data.size(), 1);
+    // On loopback the receiver would read all that was posted, and leave nothing in flight.
+    receiver.away = !on_card();
     progress();
+    receiver.away = false;
     on_card() ? softnic::drop_all(round % 2) : cut_lane();
     ASSERT_TRUE(received(got, data));
     ASSERT_EQ(wait(sent), UCS_OK);

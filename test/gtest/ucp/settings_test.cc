@@ -105,7 +105,7 @@ TEST_F(Settings, CaseSpacesAndUnitsDoNotMatter) {
       {"UCX_FAILOVER_TIMEOUT", "5 min", "300s"},     {"UCX_FAILOVER_TIMEOUT", "1H", "3600"},
       {"UCX_FAILOVER_SUSPECT", "0.5 MS", "500us"},   {"UCX_FAILOVER_LINGER", "2sec", "2000ms"},
       {"UCX_RNDV_THRESH", "64 KB", "65536"},         {"UCX_RNDV_THRESH", "INF", "inf"},
-      {"UCX_MAX_UNEXPECTED", "1G", "1024m"},         {"UCX_IB_INDIRECT_ATOMIC", "YES", "y"},
+      {"UCX_MAX_UNEXPECTED", "1.5 GiB", "1536m"},    {"UCX_IB_INDIRECT_ATOMIC", "YES", "y"},
       {"UCX_FAILOVER_DRILL_SIGNAL", "sigusr2", "12"}};
   for (const auto& [name, typed, plain] : spellings) {
     EXPECT_NE(understood(name, typed), "refused") << name << "=" << typed;
@@ -138,8 +138,8 @@ TEST_F(Nonsense, IsRefusedByName) {
   expect_refused("IB_GID_INDEX", {"first", "-1"});
 }
 
-TEST_F(Nonsense, DISABLED_AfterANumberOrBeyondItsRangeIsRefusedToo) {
-  expect_refused("RNDV_THRESH", {"1.5m", "8kbit", "99999999999999999999", "99999999999t"});
+TEST_F(Nonsense, AfterANumberOrBeyondItsRangeIsRefusedToo) {
+  expect_refused("RNDV_THRESH", {"1,5m", "8kbit", "99999999999999999999", "99999999999t"});
   expect_refused("IB_GID_INDEX", {"3rd"});
 }
 
@@ -149,7 +149,7 @@ TEST_F(Settings, APrefixedVariableWins) {
 }
 
 // UCC gives up if this fails. Stock libucp, which knows the name, is not loaded here.
-TEST_F(Settings, DISABLED_ModifyTakesTheStockNameThatUccSets) {
+TEST_F(Settings, ModifyTakesTheStockNameThatUccSets) {
   ASSERT_EQ(init({{"UCX_TLS", "self"}}), UCS_OK);
   EXPECT_EQ(ucp_config_modify(config_, "MEMTYPE_COPY_ENABLE", "n"), UCS_OK);
 }
