@@ -29,7 +29,7 @@ void choose_components() {
 void forward_variables() {
   constexpr const char* kForwarded = "PMIX_MCA_pmdl_ompi_include_envars";
   set_default(kForwarded, "OMPI_*,OPAL_*");  // PMIx's own default
-  for (const char* pattern : {"OMPI_*", "LD_PRELOAD", "UCX_*", "MPI_UCX_*"}) {
+  for (const char* pattern : {"OMPI_*", "LD_PRELOAD", "UCX_*", "MPI_UCX_*", "OSHMEM_UCX_*"}) {
     set_variable(kForwarded, with_item(variable(kForwarded), pattern, ","));
   }
 }

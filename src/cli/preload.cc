@@ -19,10 +19,10 @@ std::string with_library(const std::string& libraries, const std::string& librar
   return with_item(libraries, library, ": ");
 }
 
-bool is_open_mpi_launcher(const std::string& program) {
+bool is_launcher(const std::string& program) {
   static constexpr std::array<std::string_view, 5> kLaunchers = {"mpirun", "mpiexec", "oshrun",
                                                                  "shmemrun", "prterun"};
-  // The stem, since Debian's is mpirun.openmpi.
+  // The stem, since there are mpirun.openmpi and mpiexec.hydra.
   return std::ranges::count(kLaunchers, std::filesystem::path(program).stem().string()) != 0;
 }
 
@@ -43,13 +43,16 @@ std::string find_library() {
 
 void preload(const std::string& library, std::vector<std::string>& command) {
   set_variable("LD_PRELOAD", with_library(variable("LD_PRELOAD"), library));
-  if (!is_open_mpi_launcher(command.front())) {
+  if (!is_launcher(command.front())) {
     return;
   }
   const std::string assignment = "LD_PRELOAD=";
   for (size_t i = 2; i < command.size(); ++i) {
-    if (command[i - 1] == "-x" && command[i].starts_with(assignment)) {
+    const bool is_mpich_option = command[i - 1] == "-genv" || command[i - 1] == "-env";
+    if ((is_mpich_option || command[i - 1] == "-x") && command[i].starts_with(assignment)) {
       command[i] = assignment + with_library(command[i].substr(assignment.size()), library);
+    } else if (is_mpich_option && command[i] == "LD_PRELOAD" && i + 1 < command.size()) {
+      command[i + 1] = with_library(command[i + 1], library);
     }
   }
 }

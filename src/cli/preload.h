@@ -9,7 +9,7 @@ namespace ucxft::cli {
 std::string find_library();
 
 // Adds the library to this process's LD_PRELOAD, and to any that `command` sets for its ranks
-// with "-x LD_PRELOAD=...", which would otherwise replace ours without a word.
+// with -x, -genv or -env, which would otherwise replace ours without a word.
 void preload(const std::string& library, std::vector<std::string>& command);
 
 }  // namespace ucxft::cli
