@@ -127,8 +127,8 @@ rail_bytes() { testnet bytes h0 | awk -v rail="$1" '$1 == rail { printf "%.0f\n"
 
 is_listening() { [[ -n $(testnet exec "$1" ss --listening --tcp --no-header sport "$2") ]]; } # HOST PORT
 
-# Runs the tests of ucx_perftest's batch FILE, and prints "NAME MICROSECONDS" for each: the time of
-# one iteration, or half of it in a ping-pong. All output is added to the job's log.
+# Runs the tests of ucx_perftest's batch FILE, and prints "NAME RATE" for each: operations a second,
+# of which a ping-pong has two. All output is added to the job's log.
 run_perftest() { # STACK SETUP FILE
   local port=13337 client=h1 output=$job_dir/perftest status=0
   local command=(timeout 250 ucx_perftest -p "$port" -b "$3" -f -v)
@@ -139,7 +139,7 @@ run_perftest() { # STACK SETUP FILE
   run_on_host "$1" "$2" "$client" "${command[@]}" h0 >"$output" 2>&1 || status=$?
   cat "$output" >>"$job_log"
   ((status == 0)) && wait "$job_pid" || return
-  awk -F ', *' '$2 ~ /^[0-9]+$/ { print $1, $5 }' "$output"
+  awk -F ', *' '$2 ~ /^[0-9]+$/ { print $1, $9 }' "$output"
 }
 
 # Breaks and heals one rail after the other, in the background, for as long as the caller lives.
