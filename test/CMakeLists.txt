@@ -1,4 +1,5 @@
 add_subdirectory(softnic)
 add_subdirectory(gtest)
+add_subdirectory(sim)
 add_subdirectory(apps)
 add_subdirectory(mpi)

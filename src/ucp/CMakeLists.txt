@@ -1,15 +1,19 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-add_library(ucxft SHARED ${sources})
-target_link_libraries(ucxft PRIVATE ucxft_ft ucxft_shm ucxft_tcp ucxft_mlx5_lane)
+# The simulator links these objects too.
+add_library(ucxft_ucp OBJECT ${sources})
+target_link_libraries(ucxft_ucp PUBLIC ucxft_ft ucxft_shm ucxft_tcp ucxft_mlx5_lane)
+target_compile_definitions(ucxft_ucp PRIVATE UCXFT_VERSION="${PROJECT_VERSION}")
+target_compile_options(ucxft_ucp PRIVATE -fno-semantic-interposition)
+
+add_library(ucxft SHARED)
+target_link_libraries(ucxft PRIVATE ucxft_ucp)
 target_include_directories(ucxft INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(ucxft PRIVATE UCXFT_VERSION="${PROJECT_VERSION}")
-target_compile_options(ucxft PRIVATE -fno-semantic-interposition)
 # Calls between our own entry points must never be bound to stock UCX's. The library is not
 # unloaded, as its fork and signal handlers would outlive it.
 target_link_options(ucxft PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     -Wl,-Bsymbolic-functions -Wl,-z,nodelete -Wl,--no-undefined)
 set_target_properties(ucxft PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The data path crosses many small files.
-if(NOT UCXFT_SANITIZE)
-  set_target_properties(ucxft PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+if(NOT UCXFT_SANITIZE AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  set_target_properties(ucxft ucxft_ucp PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()

@@ -1,0 +1,22 @@
+# The shipped objects of src/ucp, but for the two files that system.cc stands in for.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(ucxft_sim ${sources}
+  "$<FILTER:$<TARGET_OBJECTS:ucxft_ucp>,EXCLUDE,/(keeper|transports)\\.cc\\.o$>")
+add_dependencies(ucxft_sim ucxft_ucp)
+target_include_directories(ucxft_sim PRIVATE ${PROJECT_SOURCE_DIR}/test)
+target_link_libraries(ucxft_sim PRIVATE ucxft_ft ucxft_mlx5)
+foreach(call _ZNSt6chrono3_V212steady_clock3nowEv epoll_create1 epoll_wait poll timerfd_create
+             timerfd_settime ucs_log_flush uname getpid)
+  target_link_options(ucxft_sim PRIVATE -Wl,--wrap=${call})
+endforeach()
+get_target_property(whole_program ucxft_ucp INTERPROCEDURAL_OPTIMIZATION)
+if(whole_program)
+  target_link_options(ucxft_sim PRIVATE -flto=auto)
+endif()
+
+if(UCXFT_SANITIZE)
+  add_test(NAME sim COMMAND ucxft_sim seeds 1 40)
+else()
+  add_test(NAME sim COMMAND ucxft_sim seeds 1 800)
+endif()
+set_tests_properties(sim PROPERTIES LABELS unit TIMEOUT 900)

@@ -1,0 +1,150 @@
+// The faults of a scenario. Those of control messages and of invalidation are in its Conditions.
+
+#include "sim/scenario.h"
+
+namespace ucxft::sim {
+namespace {
+
+Mark second_failure("a second failure strikes inside a recovery");
+Mark one_way_hole("a hole goes one way only");
+Mark total_outage("every rail of a host is down");
+Mark stopped_process("a process is stopped");
+Mark killed_process("a process is killed");
+Mark isolated_process("a host is cut off for good");
+Mark one_path_left("only one path comes back");
+
+Duration draw_length() {
+  return dice().percent(97) ? dice().spread(50us, 100ms) : dice().spread(100ms, 3s);
+}
+
+}  // namespace
+
+void Scenario::cut(Port& port, Duration time) {
+  const auto [name, cut] = dice().one_of<std::pair<const char*, Cut>>(
+      {{"carrier loss", {&port, {&Port::no_carrier}}},
+       {"carrier loss", {&port, {&Port::no_carrier}}},
+       {"hole", {&port, {&Port::drops_input, &Port::drops_output}}},
+       {"hole inwards", {&port, {&Port::drops_input}}},
+       {"hole outwards", {&port, {&Port::drops_output}}}});
+  trace("FAULT: %s at h%u %s for %.3f ms", name, port.host.number, port.info.name.c_str(),
+        to_milliseconds(time));
+  one_way_hole.count += cut.counters[0] != &Port::no_carrier && cut.counters[1] == nullptr ? 1 : 0;
+  for (const auto counter : cut.counters) {
+    if (counter != nullptr) {
+      ++(port.*counter);
+    }
+  }
+  port.notify();
+  cuts_[++cuts_made_] = cut;
+  after(time, [this, number = cuts_made_] { mend(number); });
+}
+
+void Scenario::mend(uint64_t cut) {
+  if (const auto entry = cuts_.extract(cut)) {
+    Port& port = *entry.mapped().port;
+    trace("a fault at h%u %s ends", port.host.number, port.info.name.c_str());
+    for (const auto counter : entry.mapped().counters) {
+      if (counter != nullptr) {
+        --(port.*counter);
+      }
+    }
+    port.notify();
+  }
+}
+
+void Scenario::reset_lane(Process& victim) {
+  std::vector<SimLane*> busy;
+  std::vector<SimLane*> all;
+  for (const Port* port : victim.ports) {
+    if (port->rail != nullptr) {
+      port->rail->lanes.for_each([&](SimLane& lane) {
+        all.push_back(&lane);
+        if (lane.progress().busy) {
+          busy.push_back(&lane);
+        }
+      });
+    }
+  }
+  if (!all.empty()) {
+    SimLane& lane = *dice().pick(busy.empty() || dice().percent(20) ? all : busy);
+    trace("FAULT: reset at h%u %s of the lane to h%u", victim.number, lane.port.info.name.c_str(),
+          lane.remote_port.host.number);
+    lane.reset("reset");
+  }
+}
+
+void Scenario::inject_fault(Process& victim) {
+  const uint64_t choice = dice().below(100);
+  if (choice < 35) {
+    reset_lane(victim);
+  } else if (choice < 85) {
+    cut(*dice().pick(victim.ports), draw_length());
+  } else if (choice < 92) {
+    ++total_outage.count;
+    for (Port* port : victim.ports) {
+      cut(*port, draw_length());
+    }
+  } else {
+    const Duration time = draw_length();
+    trace("FAULT: h%u stops for %.3f ms", victim.number, to_milliseconds(time));
+    ++stopped_process.count;
+    victim.stop_for(time);
+  }
+}
+
+void Scenario::inject_casualty(Process& victim) {
+  if (!victim.alive()) {
+    return;
+  }
+  // A peer that misses its goodbye can only say that it is gone.
+  world().may_log_errors = true;
+  const uint64_t choice = dice().below(100);
+  if (choice < 70) {
+    Application& application = applications_[victim.number];
+    application.wants_to_exit = true;
+    application.burst = longest_burst_;
+    victim.wake();
+    after(dice().spread(1us, 100us), [this, &victim] { inject_fault(victim); });
+    return;
+  }
+  for_each_flow_from(victim, [&](Flow& out) { excuse(victim, out.to); });
+  if (choice < 93) {
+    trace("FAULT: h%u is killed", victim.number);
+    ++killed_process.count;
+    victim.kill();
+  } else {
+    trace("FAULT: h%u is cut off for good", victim.number);
+    ++isolated_process.count;
+    for (Port* port : victim.ports) {
+      ++(dice().percent(50) ? port->drops_input : port->drops_output);
+    }
+  }
+}
+
+void Scenario::on_recovery_step(const Host& one, const Host& other) {
+  if (faults_allowed_ && second_failures_left_ > 0 && dice().percent(second_failures_)) {
+    --second_failures_left_;
+    ++second_failure.count;
+    Process& victim = processes_[dice().one_of({one.number, other.number})];
+    after(dice().spread(100ns, 3 * network_.conditions.latency), [this, &victim] {
+      if (faults_allowed_) {
+        inject_fault(victim);
+      }
+    });
+  }
+}
+
+void Scenario::heal() {
+  faults_allowed_ = false;
+  if (casualties_ && dice().percent(30)) {
+    ++one_path_left.count;
+    const uint32_t kept = dice().below(common_rails_);
+    for (Port& port : network_.ports) {
+      if (port.subnet != kept && dice().percent(70)) {
+        cut(port, 1h);
+      }
+    }
+  }
+}
+
+}  // namespace ucxft::sim
