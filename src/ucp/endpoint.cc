@@ -13,7 +13,17 @@ Endpoints::~Endpoints() {
 Endpoint& Endpoints::open_next(Peer& peer, bool crossed) {
   const EndpointId id = crossed ? kAgreedBit | crossed_++ : ++peer.endpoints_opened;
   Endpoint* early = find(peer, id);
-  return early != nullptr ? *early : open(peer, id);
+  if (early == nullptr) {
+    return open(peer, id);
+  }
+  reveal(*early);
+  return *early;
+}
+
+void Endpoints::reveal(Endpoint& endpoint) {
+  if (std::exchange(endpoint.hidden, false) && !endpoint.stream.pieces.empty()) {
+    readable_.push_back(endpoint);
+  }
 }
 
 Endpoint& Endpoints::open(Peer& peer, EndpointId id) {
@@ -31,6 +41,7 @@ void Endpoints::close(Endpoint& endpoint) {
   Peer& peer = *endpoint.peer;
   stream::fail_receives(endpoint, UCS_ERR_CANCELED);
   stream::drop_unread(endpoint);
+  peer.resume_parked();
   if (endpoint.sockets && endpoint.failure() == UCS_OK) {
     peer.submit(endpoint.worker.requests().make_internal(),
                 [to = far_end(endpoint.id)](Request& request, Peer& target) {
@@ -53,7 +64,12 @@ Endpoint* Endpoints::addressed(Peer& peer, EndpointId id) {
   }
   const bool yet_to_come = (id & kAgreedBit) == 0 ? id > peer.endpoints_opened
                                                   : peer.is_self() && id == (kAgreedBit | crossed_);
-  return yet_to_come ? &open(peer, id) : nullptr;
+  if (!yet_to_come) {
+    return nullptr;
+  }
+  Endpoint& early = open(peer, id);
+  early.hidden = true;
+  return &early;
 }
 
 void Endpoints::move(Endpoint& endpoint, Peer& to) {

@@ -42,6 +42,7 @@ struct Endpoint : Link<OfPeer>, Link<Failing>, Link<Readable> {
   const uint64_t serial;  // unique in its worker; its requests carry it
   ucs_status_t failed = UCS_OK;
   ucs_status_t failing = UCS_OK;  // to be reported after the messages that came before
+  bool hidden = false;            // a frame has named it, but the user does not know it yet
   std::string name;
   ucp_err_handler_cb_t error_handler = nullptr;
   void* user_data = nullptr;
@@ -66,6 +67,9 @@ class Endpoints {
 
   // The endpoint that a frame names, which is made if the user has yet to. Null if it is closed.
   Endpoint* addressed(Peer& peer, EndpointId id);
+
+  // The user gets to know it.
+  void reveal(Endpoint& endpoint);
 
   void move(Endpoint& endpoint, Peer& to);
 

@@ -58,6 +58,10 @@ class Confirmation final : public Exchange, private Completion {
 };
 
 bool start_flush(Request& part, Peer& peer) {
+  if (peer.has_parked(part.endpoint)) {
+    peer.park(part, start_flush);
+    return true;
+  }
   if (peer.order.transfers > 0) {
     return false;
   }
@@ -88,7 +92,7 @@ bool pass_fence(rma::Order& order) {
 }  // namespace
 
 void add_flush_part(Request& flush, Peer& peer) {
-  if (peer.gone() || (peer.idle() && peer.order.settled())) {
+  if (peer.gone() || (peer.idle() && peer.order.settled() && !peer.has_parked(flush.endpoint))) {
     flush.note(std::exchange(peer.order.fault, UCS_OK));
     return;
   }

@@ -104,6 +104,25 @@ void Peer::take_over(Peer& stand_in) {
   }
 }
 
+void Peer::park(Request& request, Request::Start start) {
+  request.start = std::move(start);
+  parked_.push_front(request);
+  worker_.note_unflushed(*this);
+}
+
+void Peer::resume_parked() {
+  while (Request* request = parked_.pop_front()) {
+    waiting_.push_front(*request);
+    gone_ ? worker_.catch_up_later(*this) : wants_pump();
+  }
+}
+
+bool Peer::has_parked(uint64_t endpoint) const {
+  return parked_.find([&](const Request& request) {
+    return endpoint == 0 || request.endpoint == endpoint;
+  }) != nullptr;
+}
+
 void Peer::schedule_bulk(Exchange& exchange) {
   bulk_queue_.push_back(exchange);
   wants_pump();
@@ -158,7 +177,7 @@ bool Peer::delivered() const {
 }
 
 bool Peer::has_unfinished_work() const {
-  return !backlog_.empty() || !waiting_.empty() || !exchanges_.empty();
+  return !backlog_.empty() || !waiting_.empty() || !parked_.empty() || !exchanges_.empty();
 }
 
 void Peer::set_lanes(LaneInUse ordered, std::span<const LaneInUse> bulk) {
@@ -187,6 +206,7 @@ void Peer::drop(Request& waiting, ucs_status_t status) {
 }
 
 void Peer::cancel_unanswered(uint64_t endpoint, ucs_status_t status) {
+  resume_parked();
   const auto chosen = [&](const Request* request) {
     return request != nullptr && request->endpoint == endpoint && !request->is_flush;
   };
@@ -201,6 +221,7 @@ void Peer::cancel_unanswered(uint64_t endpoint, ucs_status_t status) {
 }
 
 void Peer::cancel(std::optional<uint64_t> endpoint, ucs_status_t status) {
+  resume_parked();
   const auto chosen = [&](const Request* request) {
     return request != nullptr && request->endpoint == endpoint.value_or(request->endpoint);
   };
@@ -230,6 +251,7 @@ void Peer::on_gone(ucs_status_t status) {
   gone_ = status;
   open_ = false;
   backlog_ = {};
+  resume_parked();
   worker_.catch_up_later(*this);
 }
 

@@ -92,6 +92,12 @@ class Peer final : public LaneOwner,
   void enqueue(Request& request, Request::Start start);
   void take_over(Peer& stand_in);
 
+  // Sets aside a request whose turn has come, so that it holds up no other. Resuming puts all such
+  // back at the head of the queue. Endpoint 0 stands for any.
+  void park(Request& request, Request::Start start);
+  void resume_parked();
+  [[nodiscard]] bool has_parked(uint64_t endpoint) const;
+
   // The exchange gets turns until it wants none. Only the owner's thread gives them to a stream.
   void schedule_bulk(Exchange& exchange);
   void schedule_stream(Exchange& exchange);
@@ -182,6 +188,7 @@ class Peer final : public LaneOwner,
   bool open_ = true;  // neither a stand-in nor gone
   FrameQueue backlog_;
   List<Request> waiting_;
+  List<Request> parked_;  // the newest first
   uint64_t last_burst_ = 0;
   size_t eager_limit_ = 0;
   size_t rendezvous_from_ = 0;

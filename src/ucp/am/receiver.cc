@@ -106,9 +106,15 @@ unsigned Receiver::run_handlers() {
 void Receiver::deliver(Message& message) {
   const AmHeader& header = message.header;
   const bool replies = (header.flags & AmHeader::kReply) != 0;
-  // Only a whole message that needs no reply can do without its endpoint.
+  const bool looks_eager = (header.flags & AmHeader::kLooksEager) != 0;
+  // Only a short message that needs no reply can do without its endpoint. It comes as an offer
+  // while the budget is spent.
+  const bool is_short = message.is_offer()
+                            ? looks_eager && rndv::Incoming::parse(message.data).length <=
+                                                 kMaxPiece - header.header_length
+                            : !message.fragmented;
   Endpoint* endpoint = nullptr;
-  if (replies || message.fragmented || message.is_offer()) {
+  if (replies || !is_short) {
     endpoint = worker_.endpoints().addressed(message.peer, header.to);
     if (endpoint == nullptr || endpoint->failed != UCS_OK) {
       release(message, UCS_ERR_ENDPOINT_TIMEOUT);
@@ -122,12 +128,15 @@ void Receiver::deliver(Message& message) {
     release(message, UCS_ERR_NO_ELEM);
     return;
   }
-  if (message.is_offer() && ((header.flags & AmHeader::kLooksEager) != 0 ||
-                             std::holds_alternative<ucp_am_callback_t>(handler.function))) {
+  if (message.is_offer() &&
+      (looks_eager || std::holds_alternative<ucp_am_callback_t>(handler.function))) {
     fetch(message);
     return;
   }
 
+  if (replies) {
+    worker_.endpoints().reveal(*endpoint);
+  }
   message.state = State::kInHandler;
   const ucs_status_t status = call(handler, message, replies ? endpoint : nullptr);
   const bool consumed = std::exchange(message.state, State::kKept) == State::kConsumed;

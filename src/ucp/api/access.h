@@ -11,8 +11,7 @@ inline const rma::SharedKey& checked_key(ucp_rkey_h rkey, uint64_t address, uint
                                          uint8_t rights) {
   require(rkey != nullptr, "the remote key is null");
   const rma::RemoteKey& key = *object(rkey);
-  if (!key.extent.allows(address, length, rights) ||
-      (key.mapped != nullptr && !key.mapped->load(std::memory_order_relaxed))) [[unlikely]] {
+  if (!key.extent.allows(address, length, rights) || key.known_stale()) [[unlikely]] {
     refuse_access(key, address, length);
   }
   return object(rkey);

@@ -39,6 +39,17 @@ ucs_status_ptr_t send(ucp_ep_h ep, unsigned id, Bytes header, const void* data, 
   });
 }
 
+// The user gives up the message even if the call fails.
+Request& make_receive(Worker& worker, am::Message& message, void* buffer, size_t count,
+                      const ucp_request_param_t& param) {
+  try {
+    return make_request(worker, param, buffer, count, Buffer::Direction::kReceive);
+  } catch (...) {
+    worker.active_messages().release(message, UCS_ERR_CANCELED);
+    throw;
+  }
+}
+
 }  // namespace
 
 ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker,
@@ -77,8 +88,7 @@ ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void* data_desc, void
     am::Message& message = am::Message::of(data_desc);
     require(message.state != am::Message::State::kConsumed,
             "the active message has been received already");
-    Request& request =
-        make_request(object(worker), *param, buffer, count, Buffer::Direction::kReceive);
+    Request& request = make_receive(object(worker), message, buffer, count, *param);
     request.callback = callback(*param, param->cb.recv_am);
     if (!object(worker).active_messages().receive(request, message)) {
       return request.handle();

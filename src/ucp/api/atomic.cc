@@ -17,6 +17,7 @@ struct Word {
 uint64_t load(const void* operand, size_t size) {
   require(operand != nullptr && (size == 4 || size == 8),
           "an atomic needs an operand of 4 or 8 bytes");
+  require_host(operand, size);
   uint32_t narrow = 0;
   uint64_t wide = 0;
   std::memcpy(size == 4 ? static_cast<void*>(&narrow) : &wide, operand, size);
@@ -37,6 +38,7 @@ ucs_status_ptr_t start(ucp_ep_h ep, unsigned operation, uint64_t value, void* re
         require(rma::is_valid(atomic, word.address),
                 "an atomic needs a known operation on an aligned word of 4 or 8 bytes");
         auto* result = static_cast<std::byte*>(reply);
+        require_host(result, word.size);
         const rma::SharedKey& key =
             checked_key(word.rkey, word.address, word.size,
                         result != nullptr ? rma::kRead | rma::kWrite : rma::kWrite);

@@ -69,6 +69,7 @@ ucs_status_t ucp_init_version(unsigned /*api_major_version*/, unsigned /*api_min
     if (context->settings.drill_signal != 0) {
       drill::listen_for(context->settings.drill_signal);
     }
+    watch_device_allocations();
     chosen.report_unused();
     *context_p = reinterpret_cast<ucp_context_h>(context.release());
     return UCS_OK;

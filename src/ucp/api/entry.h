@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "common/error.h"
+#include "ucp/api/host_memory.h"
 #include "ucp/config.h"
 #include "ucp/rma/remote_key.h"
 #include "ucp/worker.h"
@@ -74,12 +75,6 @@ inline void require_feature(const Worker& worker, uint64_t feature) {
   }
 }
 
-inline void require_host(ucs_memory_type_t type) {
-  if (type != UCS_MEMORY_TYPE_HOST && type != UCS_MEMORY_TYPE_UNKNOWN) [[unlikely]] {
-    throw Error(UCS_ERR_UNSUPPORTED, "device memory is not supported, only host memory");
-  }
-}
-
 // Runs `body` with the peer of an endpoint that has not failed.
 template <typename Body>
 ucs_status_ptr_t on_endpoint(Endpoint& endpoint, uint64_t feature, Body body) noexcept {
@@ -130,7 +125,9 @@ inline std::optional<Bytes> plain_bytes(const void* data, size_t count,
       has(param, UCP_OP_ATTR_FLAG_NO_IMM_CMPL)) [[unlikely]] {
     return std::nullopt;
   }
-  return Bytes(static_cast<const std::byte*>(data), count * (datatype >> UCP_DATATYPE_SHIFT));
+  const size_t size = count * (datatype >> UCP_DATATYPE_SHIFT);
+  require_host(data, size);
+  return Bytes(static_cast<const std::byte*>(data), size);
 }
 
 // What an older call's arguments mean.
@@ -185,7 +182,15 @@ inline Request& make_request(Endpoint& endpoint, const ucp_request_param_t& para
 inline Request& make_request(auto& owner, const ucp_request_param_t& param, const void* data,
                              size_t count, Buffer::Direction direction) {
   Buffer buffer;
-  buffer.open(data, count, datatype_of(param), direction);
+  const ucp_datatype_t datatype = datatype_of(param);
+  buffer.open(data, count, datatype, direction);
+  if (buffer.contiguous()) [[likely]] {
+    require_host(buffer.data(), buffer.length());
+  } else if (datatype == ucp_dt_make_iov()) {
+    for (const auto& entry : std::span(static_cast<const ucp_dt_iov_t*>(data), count)) {
+      require_host(entry.buffer, entry.length);
+    }
+  }
   Request& request = make_request(owner, param);
   request.buffer = buffer;
   return request;

@@ -29,6 +29,7 @@ rma::Region::Source source_of(unsigned flags, const rma::Extent& extent) {
   require(extent.address != 0 || extent.length == 0,
           "ucp_mem_map: memory with no address needs UCP_MEM_MAP_ALLOCATE");
   require(extent.address + extent.length >= extent.address, "ucp_mem_map: the length is too great");
+  require_host(reinterpret_cast<void*>(extent.address), extent.length);
   return Source::kUser;
 }
 

@@ -7,9 +7,9 @@ using namespace ucxft;
 using namespace ucxft::api;
 
 void api::refuse_access(const rma::RemoteKey& key, uint64_t address, uint64_t length) {
-  const char* why = !key.extent.allows(address, length, 0)  ? "it is outside the key's memory"
-                    : key.mapped != nullptr && !*key.mapped ? "the key is stale"
-                                                            : "the memory's protection forbids it";
+  const char* why = !key.extent.allows(address, length, 0) ? "it is outside the key's memory"
+                    : key.known_stale()                    ? "the key is stale"
+                                                           : "the memory's protection forbids it";
   std::array<char, 200> text{};
   snprintf(text.data(), text.size(),
            "cannot access %" PRIu64 " bytes at %#" PRIx64 ": %s (%" PRIu64 " bytes at %#" PRIx64
@@ -81,11 +81,14 @@ void check_lists(const Access& access, const ucp_request_param_t& param) {
           "a local scatter-gather list needs a remote one of the same length");
   constexpr uint64_t kLocal = UCP_DT_LOCAL_SGL_FIELD_BUFFERS | UCP_DT_LOCAL_SGL_FIELD_LENGTHS;
   constexpr uint64_t kRemote = UCP_DT_REMOTE_SGL_FIELD_REMOTE_ADDRS | UCP_DT_REMOTE_SGL_FIELD_RKEYS;
+  const auto& local = *static_cast<const ucp_dt_local_sgl_t*>(access.data);
   require(
-      (static_cast<const ucp_dt_local_sgl_t*>(access.data)->field_mask &
-       ~uint64_t{UCP_DT_LOCAL_SGL_FIELD_MEMHS}) == kLocal &&
+      (local.field_mask & ~uint64_t{UCP_DT_LOCAL_SGL_FIELD_MEMHS}) == kLocal &&
           (static_cast<const ucp_dt_remote_sgl_t*>(param.remote)->field_mask & kRemote) == kRemote,
       "scatter-gather lists need buffers, lengths, addresses and keys, and take no strides");
+  for (size_t i = 0; i < access.count; ++i) {
+    require_host(local.buffers[i], local.lengths[i]);
+  }
 }
 
 template <typename MakeCallback>

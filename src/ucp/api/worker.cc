@@ -63,13 +63,14 @@ ucs_status_t ucp_worker_address_query(ucp_address_t* address, ucp_worker_address
 }
 
 ucs_status_t ucp_worker_query(ucp_worker_h worker, ucp_worker_attr_t* attr) {
+  constexpr size_t kRequestInfoSize = 128;  // of ucp_request_query
   set_field(*attr, UCP_WORKER_ATTR_FIELD_THREAD_MODE, attr->thread_mode,
             object(worker).thread_mode());
   set_field(*attr, UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER, attr->max_am_header, am::kMaxHeader);
   if ((attr->field_mask & UCP_WORKER_ATTR_FIELD_NAME) != 0) {
     copy_name(attr->name, object(worker).name());
   }
-  set_field(*attr, UCP_WORKER_ATTR_FIELD_MAX_INFO_STRING, attr->max_debug_string, 0);
+  set_field(*attr, UCP_WORKER_ATTR_FIELD_MAX_INFO_STRING, attr->max_debug_string, kRequestInfoSize);
   if ((attr->field_mask & UCP_WORKER_ATTR_FIELD_ADDRESS) != 0) {
     return ucp_worker_get_address(worker, &attr->address, &attr->address_length);
   }

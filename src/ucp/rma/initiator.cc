@@ -42,7 +42,9 @@ class Fetch final : public Exchange {
 
   void on_receipt(ucs_status_t status) override {
     peer_.order.reply_bytes -= charge_;
-    end(status == UCS_OK && !missing_.empty() ? UCS_ERR_IO_ERROR : status);
+    status = status == UCS_OK && !missing_.empty() ? UCS_ERR_IO_ERROR : status;
+    note_end(peer_, request_, status);
+    end(status);
   }
 
  private:
@@ -167,7 +169,12 @@ template <typename Start>
 void submit(Request& request, Peer& peer, const SharedKey& key, Start start) {
   if (!peer.ready() || !start(request, peer, *key)) {
     peer.enqueue(request, [key, start](Request& waiting, Peer& target) {
-      return start(waiting, target, *key);
+      if (!key->known_stale()) {
+        return start(waiting, target, *key);
+      }
+      note_end(target, &waiting, UCS_ERR_INVALID_ADDR);
+      waiting.note(UCS_ERR_INVALID_ADDR);
+      return finish(waiting);
     });
   }
 }
@@ -211,6 +218,16 @@ void put_as_frames(Peer& peer, Bytes data, RegionId region, uint64_t address) {
   peer.send_in_pieces(data, [&](size_t offset) {
     return PutHeader{.region = region, .address = address + offset};
   });
+}
+
+void note_end(Peer& peer, const Request* request, ucs_status_t status) {
+  if (status != UCS_OK && status != UCS_ERR_CANCELED) [[unlikely]] {
+    UCXFT_ERROR("a one-sided operation at %s failed: %s. Is its key stale?",
+                peer.address().name.c_str(), ucs_status_string(status));
+    if (request != nullptr && request->released) {
+      peer.order.fault = status;
+    }
+  }
 }
 
 void on_reply(Peer& peer, Bytes frame) {

@@ -22,6 +22,9 @@ void atomic(Request& request, Peer& peer, const Atomic& atomic, const SharedKey&
 // Sends `data` for the peer's software to write.
 void put_as_frames(Peer& peer, Bytes data, RegionId region, uint64_t address);
 
+// Logs a failure. If the user has let go of the request, as ucp_put_nbi does, the next flush tells.
+void note_end(Peer& peer, const Request* request, ucs_status_t status);
+
 // Frames. They throw MalformedFrame.
 void on_reply(Peer& peer, Bytes frame);
 void on_fault(Peer& peer, Bytes frame);

@@ -23,6 +23,9 @@ struct RemoteKey {
   const std::atomic<bool>* mapped = nullptr;
   std::array<std::shared_ptr<const void>, 2> holds;  // on those two
 
+  [[nodiscard]] bool known_stale() const {
+    return mapped != nullptr && !mapped->load(std::memory_order_relaxed);
+  }
   [[nodiscard]] std::byte* local(uint64_t address) const {
     return mapping + (address - extent.address);
   }

@@ -1,26 +1,9 @@
 #include "ucp/rma/transfers.h"
 
-#include "common/log.h"
 #include "ucp/rma/initiator.h"
 #include "ucp/worker.h"
 
 namespace ucxft::rma {
-namespace {
-
-// The user may have let go of the request, as ucp_put_nbi does. The next flush then has to tell.
-void note_end(Peer& peer, const Request* request, ucs_status_t status) {
-  --peer.order.transfers;
-  if (status != UCS_OK && status != UCS_ERR_CANCELED) {
-    UCXFT_ERROR("a put or get at %s failed: %s. Is its key stale?", peer.address().name.c_str(),
-                ucs_status_string(status));
-    if (request != nullptr && request->released) {
-      peer.order.fault = status;
-    }
-  }
-}
-
-}  // namespace
-
 Put::Put(Peer& peer, Request& request, const RemoteKey& key, uint64_t address)
     : Transfer(peer, &request, request.memory(), false),
       region_(key.region),
@@ -71,6 +54,7 @@ bool Put::run() {
 
 void Put::settle() {
   if (ranges_.empty() && !in_flight()) {
+    --peer_.order.transfers;
     note_end(peer_, request_, outcome_.value_or(UCS_OK));
     end(outcome_.value_or(UCS_OK));
   }
@@ -97,6 +81,7 @@ void Get::on_receipt(ucs_status_t status) {
 
 void Get::settle() {
   if (finished()) {
+    --peer_.order.transfers;
     note_end(peer_, request_, outcome_.value_or(UCS_OK));
     end(outcome_.value_or(UCS_OK));
   }

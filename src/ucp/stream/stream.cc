@@ -46,7 +46,15 @@ void keep(Endpoint& endpoint, Bytes data) {
   piece->allocated = front + data.size();
   piece->unread = {block + front, copy_bytes(block + front, data)};
   endpoint.stream.pieces.push_back(*piece);
-  worker.endpoints().readable().push_back(endpoint);
+  if (!endpoint.hidden) {
+    worker.endpoints().readable().push_back(endpoint);
+  }
+}
+
+bool send_pieces(Request& request, Peer& peer, EndpointId from);
+
+auto sender(EndpointId from) {
+  return [from](Request& request, Peer& peer) { return send_pieces(request, peer, from); };
 }
 
 bool send_pieces(Request& request, Peer& peer, EndpointId from) {
@@ -54,7 +62,12 @@ bool send_pieces(Request& request, Peer& peer, EndpointId from) {
   Endpoint* endpoint = peer.worker().endpoints().find(peer, from);
   std::array<std::byte, kMaxPiece> scratch;
   while (!request.buffer.at_end() && request.result == UCS_OK) {
-    if (!peer.has_room() || (endpoint != nullptr && !window_is_open(*endpoint))) {
+    // The reader may be waiting for some other message first.
+    if (endpoint != nullptr && !window_is_open(*endpoint)) {
+      peer.park(request, sender(from));
+      return true;
+    }
+    if (!peer.has_room()) {
       return false;
     }
     const Bytes piece = request.buffer.read(scratch);
@@ -72,9 +85,7 @@ bool send_pieces(Request& request, Peer& peer, EndpointId from) {
 }  // namespace
 
 void send(Request& request, Endpoint& endpoint) {
-  endpoint.peer->submit(request, [from = endpoint.id](Request& sending, Peer& peer) {
-    return send_pieces(sending, peer, from);
-  });
+  endpoint.peer->submit(request, sender(endpoint.id));
 }
 
 bool try_send_small(Endpoint& endpoint, Bytes data) {
@@ -154,6 +165,7 @@ void on_read(Peer& peer, Bytes frame) {
   const auto header = take_header<StreamReadHeader>(frame);
   if (Endpoint* endpoint = peer.worker().endpoints().find(peer, header.to)) {
     endpoint->stream.read_by_peer = std::min(uint64_t{header.read}, endpoint->stream.sent);
+    peer.resume_parked();
   }
 }
 

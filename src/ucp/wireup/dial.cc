@@ -91,6 +91,8 @@ void Dial::on_accepted(Peer& server) {
     worker_.endpoints().move(*client, server);
   }
   server.take_over(stand_in_);
+  // Even a client that sends nothing must say goodbye, and notice the server's end.
+  server.connect();
 }
 
 void Dial::fail(ucs_status_t status, const std::string& cause) {

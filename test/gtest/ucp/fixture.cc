@@ -23,6 +23,8 @@ SettingsText settings_of(Transport transport) {
   switch (transport) {
     case Transport::kSelf:
       return {{"TLS", "self"}};
+    case Transport::kShm:
+      return {{"TLS", "sm,self"}};
     case Transport::kTcp:
       return {{"TLS", "tcp,self"}, {"NET_DEVICES", "lo"}};
     case Transport::kCardToken:
@@ -64,8 +66,9 @@ Node::Node(Transport transport, const NodeOptions& options) {
     check(ucp_config_modify(config.get(), name.c_str(), value.c_str()), name);
   }
   check(ucp_init(&options.params, config.get(), &context), "ucp_init");
-  const ucp_worker_params_t params{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                   .thread_mode = options.thread_mode};
+  ucp_worker_params_t params = options.worker;
+  params.field_mask |= UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+  params.thread_mode = options.thread_mode;
   check(ucp_worker_create(context, &params, &worker), "ucp_worker_create");
 }
 
@@ -89,7 +92,7 @@ std::string Node::address() const {
   return copy;
 }
 
-Link& Node::connect(const std::string& address) {
+Link& Node::connect(ucp_ep_params_t params) {
   Link& link = links_.emplace_back();
   const auto on_error = [](void* argument, ucp_ep_h /*ep*/, ucs_status_t status) {
     Link& failed = *static_cast<Link*>(argument);
@@ -98,12 +101,54 @@ Link& Node::connect(const std::string& address) {
       failed.on_error();
     }
   };
-  const ucp_ep_params_t params{
-      .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER,
-      .address = reinterpret_cast<const ucp_address_t*>(address.data()),
-      .err_handler = {on_error, &link}};
+  params.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLER;
+  params.err_handler = {on_error, &link};
   check(ucp_ep_create(worker, &params, &link.ep), "ucp_ep_create");
   return link;
+}
+
+Link& Node::connect(const std::string& address) {
+  return connect(
+      ucp_ep_params_t{.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                      .address = reinterpret_cast<const ucp_address_t*>(address.data())});
+}
+
+Window::Window(Node& owner, ucp_ep_h ep, size_t size, Memory memory, unsigned prot)
+    : owner_(owner), users_(memory == Memory::kUsers ? size : 0) {
+  const ucp_mem_map_params_t params{
+      .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                    UCP_MEM_MAP_PARAM_FIELD_FLAGS | UCP_MEM_MAP_PARAM_FIELD_PROT,
+      .address = users_.data(),
+      .length = size,
+      .flags = memory == Memory::kUsers ? 0 : unsigned{UCP_MEM_MAP_ALLOCATE},
+      .prot = prot};
+  check(ucp_mem_map(owner.context, &params, &memh), "ucp_mem_map");
+  ucp_mem_attr_t attr{.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
+  check(ucp_mem_query(memh, &attr), "ucp_mem_query");
+  data = static_cast<char*>(attr.address);
+  key = key_for(ep);
+}
+
+Window::~Window() {
+  std::ranges::for_each(keys_, ucp_rkey_destroy);
+  unmap();
+}
+
+ucp_rkey_h Window::key_for(ucp_ep_h ep) {
+  void* packed = nullptr;
+  size_t size = 0;
+  check(ucp_rkey_pack(owner_.context, memh, &packed, &size), "ucp_rkey_pack");
+  EXPECT_LE(size, 1024) << "Open MPI has no room for more";
+  const std::string unaligned = '-' + std::string(static_cast<char*>(packed), size);
+  ucp_rkey_buffer_release(packed);
+  check(ucp_ep_rkey_unpack(ep, &unaligned[1], &keys_.emplace_back()), "ucp_ep_rkey_unpack");
+  return keys_.back();
+}
+
+void Window::unmap() {
+  if (memh != nullptr) {
+    EXPECT_EQ(ucp_mem_unmap(owner_.context, std::exchange(memh, nullptr)), UCS_OK);
+  }
 }
 
 ucp_request_param_t Call::as_send(ucp_request_param_t param) {
@@ -214,6 +259,21 @@ Call& UcpTest::receive(Node& node, size_t size, ucp_tag_t tag, ucp_tag_t mask,
   return call.started(ucp_tag_recv_nbx(node.worker, call.data.data(), size, tag, mask, &all));
 }
 
+Call& UcpTest::put(ucp_ep_h ep, std::string data, const Window& window, size_t offset) {
+  Call& call = new_call(std::move(data));
+  const ucp_request_param_t param = call.as_send();
+  return call.started(
+      ucp_put_nbx(ep, call.data.data(), call.data.size(), window.at(offset), window.key, &param));
+}
+
+Call& UcpTest::get(ucp_ep_h ep, size_t size, const Window& window, size_t offset) {
+  Call& call = new_call(std::string(size, 0));
+  call.info.length = size;
+  const ucp_request_param_t param = call.as_send();
+  return call.started(
+      ucp_get_nbx(ep, call.data.data(), size, window.at(offset), window.key, &param));
+}
+
 Call& UcpTest::flush(ucp_ep_h ep) {
   Call& call = new_call();
   const ucp_request_param_t param = call.as_send();
@@ -261,7 +321,7 @@ void UcpTest::cut_lane() {
     return;
   }
   softnic::drop_if([cut = std::optional<int>()](const softnic::PacketInfo& packet) mutable {
-    if (!cut && packet.kind == softnic::PacketKind::kSend) {
+    if (!cut && packet.is_request()) {
       cut = packet.source_device;
     }
     return cut == packet.source_device || cut == packet.dest_device;
@@ -279,6 +339,18 @@ size_t UcpTest::take_replayed() {
   return replayed;
 }
 
+void UcpTest::through_cuts(const std::function<void(const Cut& cut)>& round) {
+  round([] {});
+  for (int rounds = 0, replays = 0; transport_ >= Transport::kTcp && replays < 2 && !HasFailure();
+       ++rounds) {
+    ASSERT_LT(rounds, 50) << "too little was replayed";
+    take_replayed();
+    round([&] { cut_lane(); });
+    replays += take_replayed() > 0 ? 1 : 0;
+    heal();
+  }
+}
+
 PairTest::PairTest(const NodeOptions& options)
     : UcpTest(GetParam()),
       sender(add_node(options)),
@@ -286,7 +358,8 @@ PairTest::PairTest(const NodeOptions& options)
       link(sender.connect(receiver)) {}
 
 std::string transport_name(const testing::TestParamInfo<Transport>& info) {
-  return std::array{"self", "tcp", "card_token", "card_sw"}.at(static_cast<size_t>(info.param));
+  return std::array{"self", "shm", "tcp", "card_token", "card_sw"}.at(
+      static_cast<size_t>(info.param));
 }
 
 }  // namespace ucxft::test

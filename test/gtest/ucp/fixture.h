@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <ucp/api/ucp.h>
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <list>
@@ -28,7 +29,7 @@ inline constexpr size_t kRendezvous = 300'000;
 inline constexpr std::array kEachProtocol{kOnePiece, kManyPieces, kRendezvous};
 
 // The card is the software model, with two devices. TCP runs on loopback.
-enum class Transport { kSelf, kTcp, kCardToken, kCardSw };
+enum class Transport { kSelf, kShm, kTcp, kCardToken, kCardSw };
 
 // Names are without UCX_.
 using SettingsText = std::map<std::string, std::string>;
@@ -36,6 +37,7 @@ using SettingsText = std::map<std::string, std::string>;
 struct NodeOptions {
   SettingsText settings;
   ucs_thread_mode_t thread_mode = UCS_THREAD_MODE_SINGLE;
+  ucp_worker_params_t worker{};  // its other fields
   ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES,
                       .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 |
                                   UCP_FEATURE_AMO64 | UCP_FEATURE_AM | UCP_FEATURE_STREAM};
@@ -59,6 +61,7 @@ class Node {
   ~Node();
 
   [[nodiscard]] std::string address() const;
+  Link& connect(ucp_ep_params_t params);  // adds the error handler
   Link& connect(const std::string& address);
   Link& connect(const Node& peer) { return connect(peer.address()); }
   void destroy_worker();
@@ -70,6 +73,45 @@ class Node {
  private:
   std::list<Link> links_;
 };
+
+// A node's mapped memory, zeroed, and an endpoint's key to it. Failures throw.
+class Window {
+ public:
+  // Within a host, only memory that the library allocated is reached without messages.
+  enum class Memory { kAllocated, kUsers };
+
+  Window(Node& owner, ucp_ep_h ep, size_t size, Memory memory = Memory::kUsers,
+         unsigned prot = ~0U);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
+
+  // Another key, which lives as long as the window.
+  ucp_rkey_h key_for(ucp_ep_h ep);
+  void unmap();
+
+  [[nodiscard]] uint64_t at(size_t offset) const {
+    return reinterpret_cast<uintptr_t>(data + offset);
+  }
+  [[nodiscard]] std::atomic_ref<uint64_t> word(size_t offset = 0) const {
+    return std::atomic_ref(*reinterpret_cast<uint64_t*>(data + offset));
+  }
+  [[nodiscard]] bool holds(size_t offset, const std::string& bytes) const {
+    return std::string_view(data + offset, bytes.size()) == bytes;
+  }
+
+  char* data = nullptr;
+  ucp_mem_h memh = nullptr;
+  ucp_rkey_h key = nullptr;
+
+ private:
+  Node& owner_;
+  std::vector<char> users_;
+  std::vector<ucp_rkey_h> keys_;
+};
+
+inline constexpr std::array kEachMemory{Window::Memory::kAllocated, Window::Memory::kUsers};
+inline constexpr ucp_request_param_t kPlain{};
 
 // One _nbx call and its outcome. Its callback frees the request.
 struct Call {
@@ -118,6 +160,8 @@ class UcpTest : public testing::Test {
   Call& send_sync(ucp_ep_h ep, std::string data, ucp_tag_t tag);
   Call& receive(Node& node, size_t size, ucp_tag_t tag, ucp_tag_t mask = kExact,
                 const ucp_request_param_t& param = {});
+  Call& put(ucp_ep_h ep, std::string data, const Window& window, size_t offset);
+  Call& get(ucp_ep_h ep, size_t size, const Window& window, size_t offset);
   Call& flush(ucp_ep_h ep);
   Call& close(ucp_ep_h ep, uint32_t flags = 0);
 
@@ -131,12 +175,17 @@ class UcpTest : public testing::Test {
   [[nodiscard]] testing::AssertionResult delivers(ucp_ep_h ep, Node& to, size_t size = kOnePiece);
 
   // TCP lanes are reset, and can be rebuilt at once. Of the card, the device that next sends a
-  // message loses that and every later packet, without a sign, until heal().
+  // request loses that and every later packet, without a sign, until heal().
   void cut_lane();
   void heal();
 
   // Takes the failover lines from the log, and sums the operations that they say were replayed.
   size_t take_replayed();
+
+  // Runs `round`, which calls `cut` amid its traffic: once with no fault, and then, on a network,
+  // with cuts until two of them have led to a replay.
+  using Cut = std::function<void()>;
+  void through_cuts(const std::function<void(const Cut& cut)>& round);
 
   CapturedLog log;
 
@@ -159,10 +208,10 @@ class PairTest : public UcpTest, public testing::WithParamInterface<Transport> {
 std::string transport_name(const testing::TestParamInfo<Transport>& info);
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a class's name
-#define ON_EVERY_TRANSPORT(suite)                                                      \
-  INSTANTIATE_TEST_SUITE_P(, suite,                                                    \
-                           testing::Values(Transport::kSelf, Transport::kTcp,          \
-                                           Transport::kCardToken, Transport::kCardSw), \
+#define ON_EVERY_TRANSPORT(suite)                                                              \
+  INSTANTIATE_TEST_SUITE_P(, suite,                                                            \
+                           testing::Values(Transport::kSelf, Transport::kShm, Transport::kTcp, \
+                                           Transport::kCardToken, Transport::kCardSw),         \
                            transport_name)
 #define ON_EVERY_NETWORK(suite)                                                             \
   INSTANTIATE_TEST_SUITE_P(                                                                 \
