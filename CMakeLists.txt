@@ -14,14 +14,24 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
 
 option(UCXFT_TESTS "Build the tests, the MPI programs and the software card" ${PROJECT_IS_TOP_LEVEL})
-option(UCXFT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(UCXFT_LIBFUZZER "Build test/fuzz for libFuzzer, which needs Clang" OFF)
+set(UCXFT_SANITIZE "" CACHE STRING "address (ASan and UBSan), thread (TSan), or nothing")
 
 # Programs too: one that is compiled with -fPIE cannot share a library's precompiled header.
 add_compile_options(-fPIC)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Werror)
-if(UCXFT_SANITIZE)
+if(UCXFT_SANITIZE STREQUAL "address")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O0)
   add_link_options(-fsanitize=address,undefined)
+elseif(UCXFT_SANITIZE STREQUAL "thread")
+  # GCC warns that TSan ignores fences. Ours order only what other processes and cards see.
+  add_compile_options(-fsanitize=thread -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  add_link_options(-fsanitize=thread)
+elseif(UCXFT_SANITIZE)
+  message(FATAL_ERROR "UCXFT_SANITIZE is address or thread, not '${UCXFT_SANITIZE}'")
+endif()
+if(UCXFT_LIBFUZZER)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)

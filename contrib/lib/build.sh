@@ -29,11 +29,36 @@ run_tests() { # [CTEST_OPTION...]
   run_ctest "$UCXFT_BUILD" "$@"
 }
 
-run_sanitized_tests() { # [CTEST_OPTION...]
+run_address_tests() { # [CTEST_OPTION...]
   local directory=$UCXFT_BUILD-asan
-  need_test_network
-  configure "$directory" -DUCXFT_SANITIZE=ON
+  configure "$directory" -DUCXFT_SANITIZE=address
   # The folders that have unit tests. What they link or preload is built with them.
   compile "$directory" test/gtest/all test/softnic/all
   run_ctest "$directory" --label-regex '^unit$' "$@"
+}
+
+# Only the library is built again, and preloaded under the ordinary test program. The card is left
+# out, as TSan would take its DMA for races. UCX's memory hooks crash TSan as a thread ends.
+run_thread_tests() {
+  local directory=$UCXFT_BUILD-tsan
+  build gtest_ucp
+  configure "$directory" -DUCXFT_SANITIZE=thread -DUCXFT_TESTS=OFF
+  compile "$directory" ucxft
+  testnet isolate env TSAN_OPTIONS=halt_on_error=1 UCX_MEM_EVENTS=no \
+    LD_PRELOAD="$(gcc -print-file-name=libtsan.so) $directory/lib/libucxft.so" \
+    "$UCXFT_BUILD/bin/gtest_ucp" --gtest_brief=1 \
+    --gtest_filter='Keeper.*:Threads.*:Stress*:Wakeup.*:Sleepers.*:Rma.Memory*:*Atomics.*-*/card_*'
+}
+
+run_sanitized_tests() { # [address [CTEST_OPTION...] | thread]
+  need_test_network
+  case ${1-} in
+    '')
+      run_address_tests
+      run_thread_tests
+      ;;
+    address) run_address_tests "${@:2}" ;;
+    thread) run_thread_tests ;;
+    *) die "sanitize takes address or thread, not '$1'" ;;
+  esac
 }

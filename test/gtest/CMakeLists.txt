@@ -18,5 +18,6 @@ add_subdirectory(uct_mlx5)
 
 list(GET UCS_INCLUDE_DIRS 0 ucx_headers)
 add_test(NAME ucp.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ucp/exports_test.sh
-                                  $<TARGET_FILE:ucxft> ${ucx_headers} ${CMAKE_C_COMPILER})
+                                  $<TARGET_FILE:ucxft> ${ucx_headers} ${CMAKE_C_COMPILER}
+                                  $<TARGET_FILE:gtest_ucp>)
 set_tests_properties(ucp.exports PROPERTIES LABELS unit)

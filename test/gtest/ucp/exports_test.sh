@@ -2,7 +2,7 @@
 # A function that the library lacks would reach stock UCX with our handles.
 set -euo pipefail
 
-library=$1 include=$2 compiler=$3
+library=$1 include=$2 compiler=$3 tests=$4
 
 exported() { nm --dynamic --defined-only --just-symbols "$library" | sort; }
 
@@ -24,4 +24,6 @@ missing=$(comm -23 - <(exported) <<<"$functions")
 [[ -z $missing ]] || fail "not exported: $missing"
 foreign=$(exported | grep -vE '^(ucp|ucxft)_' || true)
 [[ -z $foreign ]] || fail "exported, and not ours: $foreign"
-echo "all $(wc -l <<<"$functions") functions are exported"
+untested=$(comm -23 - <(nm --dynamic --undefined-only --just-symbols "$tests" | sort) <<<"$functions")
+[[ -z $untested ]] || fail "called by no test: $untested"
+echo "all $(wc -l <<<"$functions") functions are exported and tested"
