@@ -5,11 +5,13 @@
 #include <vector>
 
 #include "common/error.h"
+#include "common/log.h"
 
 namespace ucxft {
 namespace {
 
-constexpr size_t kMostStrangers = 256;
+constexpr size_t kMostStrangers = 128;
+constexpr Duration kPause = std::chrono::milliseconds(10);
 
 }  // namespace
 
@@ -18,20 +20,22 @@ class Acceptor::Stranger final : private Poller::Handler {
   Stranger(Acceptor& acceptor, FileDescriptor socket)
       : acceptor_(acceptor), socket_(std::move(socket)), greeting_(acceptor.greeting_size_) {
     acceptor_.poller_.add(socket_.get(), *this);
+    ++acceptor_.silent_;
     on_ready(EPOLLIN);
   }
   ~Stranger() { release(); }
 
   [[nodiscard]] Time deadline() const { return socket_ ? accepted_ + acceptor_.patience_ : Time(); }
 
- private:
   FileDescriptor release() {
     if (socket_) {
+      --acceptor_.silent_;
       acceptor_.poller_.remove(socket_.get(), *this);
     }
     return std::move(socket_);
   }
 
+ private:
   unsigned on_ready(uint32_t /*events*/) override {
     const ssize_t size = recv(socket_.get(), &greeting_[filled_], greeting_.size() - filled_, 0);
     if (size > 0) {
@@ -70,28 +74,48 @@ Acceptor::~Acceptor() { poller_.remove(socket_.get(), *this); }
 unsigned Acceptor::on_ready(uint32_t /*events*/) {
   for (size_t i = 0; i < kMostStrangers; ++i) {
     FileDescriptor socket(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (!socket) {
-      // Out of descriptors, the socket would stay ready for ever.
-      if (!would_block(errno)) {
-        paused_ = true;
-        poller_.modify(socket_.get(), *this, 0);
+    if (socket) {
+      strangers_.emplace_back(*this, std::move(socket));
+      if (silent_ > kMostStrangers) {
+        drop_oldest();
       }
+    } else if (would_block(errno) || errno == ECONNABORTED) {
+      break;
+    } else if (silent_ > 1) {
+      drop_oldest();
+    } else {
+      pause(errno);
       break;
     }
-    strangers_.emplace_back(*this, std::move(socket));
   }
   return 0;
 }
 
+// It is destroyed at the next tick, since the Poller may be about to call it.
+void Acceptor::drop_oldest() {
+  for (Stranger& stranger : strangers_) {
+    if (stranger.release()) {
+      return;
+    }
+  }
+}
+
+// Out of descriptors, the socket would stay ready for ever.
+void Acceptor::pause(int error) {
+  if (!std::exchange(warned_, true)) {
+    UCXFT_WARN("cannot accept a connection yet: %s", errno_text(error).c_str());
+  }
+  resume_at_ = Clock::now() + kPause;
+  poller_.modify(socket_.get(), *this, 0);
+}
+
 Time Acceptor::tick(Time now) {
-  if (std::exchange(paused_, false)) {
+  if (now >= resume_at_) {
+    resume_at_ = kNever;
     poller_.modify(socket_.get(), *this, EPOLLIN);
   }
   strangers_.remove_if([&](const Stranger& stranger) { return stranger.deadline() <= now; });
-  while (strangers_.size() > kMostStrangers) {
-    strangers_.pop_front();
-  }
-  return strangers_.empty() ? kNever : strangers_.front().deadline();
+  return std::min(resume_at_, strangers_.empty() ? kNever : strangers_.front().deadline());
 }
 
 }  // namespace ucxft

@@ -30,14 +30,18 @@ class Acceptor final : private Poller::Handler {
   class Stranger;
 
   unsigned on_ready(uint32_t events) override;
+  void drop_oldest();
+  void pause(int error);
 
   FileDescriptor socket_;
   size_t greeting_size_;
   Duration patience_;
   Poller& poller_;
   Adopt adopt_;
+  size_t silent_ = 0;              // the strangers that are still connected
   std::list<Stranger> strangers_;  // oldest first
-  bool paused_ = false;
+  Time resume_at_ = kNever;
+  bool warned_ = false;
 };
 
 }  // namespace ucxft

@@ -18,6 +18,8 @@ namespace ucxft {
 // Fits one packet of the smallest MTU in use on RDMA fabrics.
 inline constexpr size_t kMaxControlMessage = 1024;
 
+inline constexpr size_t kKnockSize = 40;
+
 // In order of preference.
 enum class RailKind : uint8_t { kShm, kMlx5, kTcp };
 
@@ -30,7 +32,12 @@ struct DeviceInfo {
   std::string name;
   uint32_t megabits = 0;
   Placement placement;
-  bool tokens = false;  // it passed the PSN self-test, and the settings allow tokens
+  bool tokens = false;  // the settings allow tokens, and it has not failed the PSN self-test
+
+  // As it was when it was opened. They choose among more devices than a worker has rails.
+  bool has_address = true;
+  bool is_virtual = false;
+  bool was_up = true;
 };
 
 // How likely a remote rail is to be reachable. Both ends must come to the same answer.
@@ -46,6 +53,17 @@ struct LaneSpec {
   uint64_t remote_secret;
 };
 
+// What became of a knock or, for the last, of a control message.
+enum class Finding : uint8_t {
+  kNotAsked,  // yet, or for lack of a descriptor
+  kSilence,
+  kAnswered,          // the worker's software answered
+  kUnanswered,        // its port is open, but its process does not run
+  kClosed,            // the host that has this address has no such worker
+  kRejected,          // by a firewall
+  kDatagramRejected,  // by a firewall, or for the same reason as kClosed
+};
+
 class Rail;
 
 // Called from inside polling.
@@ -55,10 +73,14 @@ class RailOwner {
   // a transport that cannot cheaply do so sends nothing.
   virtual Bytes on_control(Rail& rail, Bytes message) = 0;
 
-  // The network says that nobody listens where this message, perhaps cut short, was sent.
+  // Nobody listens where this message, perhaps cut short, was sent. No firewall can cause it.
   virtual void on_refused(Bytes message) = 0;
 
-  // up() has changed.
+  // Weaker evidence about the addressee of a message, which may be cut short.
+  virtual void on_finding(Bytes /*message*/, Finding /*finding*/) {}
+  [[nodiscard]] virtual bool is_knock_for_us(Bytes /*message*/) const { return false; }
+
+  // up(), address() or what amend() says has changed.
   virtual void on_rail_event(Rail& rail) = 0;
 
  protected:
@@ -74,6 +96,13 @@ class Rail {
   [[nodiscard]] virtual RailAddress address() const = 0;
   [[nodiscard]] virtual bool up() const = 0;
   [[nodiscard]] virtual Reach reach(const RailAddress& remote, bool same_host) const = 0;
+
+  // Corrects what could not be known while the device's port was down.
+  virtual void amend(DeviceInfo& /*info*/) const {}
+
+  // Asks the remote host, with kKnockSize bytes, whether that rail's process still lives. A tick
+  // must follow. One on_finding tells, perhaps at once; none does if there is nobody to ask.
+  virtual void knock(const RailAddress& /*to*/, Bytes /*message*/) {}
 
   // One datagram, which may be lost. It never blocks. `full_size` pads it to the path's MTU.
   virtual void send_control(const RailAddress& to, Bytes message, bool full_size) = 0;

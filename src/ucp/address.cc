@@ -1,5 +1,7 @@
 #include "ucp/address.h"
 
+#include <algorithm>
+
 #include "common/error.h"
 #include "common/text.h"
 #include "ucp/wire.h"
@@ -19,7 +21,8 @@ struct Identity {
   uint64_t worker;
   uint64_t secret;
   uint64_t host;
-  std::array<char, 48> name;
+  uint32_t revision;
+  std::array<char, 44> name;
 };
 
 [[noreturn]] void reject(const std::string& why) {
@@ -61,8 +64,16 @@ static_assert(packed_size(kMaxRails) == kMaxPackedAddress);
 
 }  // namespace
 
+void Address::update(const Address& news) {
+  if (news.worker == worker && news.secret == secret && news.revision > revision &&
+      std::ranges::equal(rails, news.rails, {}, &RailEntry::kind, &RailEntry::kind)) {
+    std::ranges::copy(news.rails, rails.begin());
+    revision = news.revision;
+  }
+}
+
 std::vector<std::byte> Address::pack() const {
-  Identity identity{worker, secret, host, {}};
+  Identity identity{worker, secret, host, revision, {}};
   name.copy(identity.name.data(), identity.name.size());
   std::vector<std::byte> packed(packed_size(rails.size()));
   std::byte* end =
@@ -84,6 +95,7 @@ Address Address::unpack(Bytes packed) {
   const Preamble preamble = take_preamble(packed);
   const auto identity = take_field<Identity>(packed);
   Address address{identity.worker, identity.secret, identity.host, printable(identity.name)};
+  address.revision = identity.revision;
   for (unsigned i = 0; i < preamble.rails; ++i) {
     address.rails.push_back(take_field<RailEntry>(packed));
   }

@@ -22,6 +22,8 @@ struct RailEntry {
   uint32_t megabits;
   uint32_t failure_domain;
   RailAddress address;
+
+  bool operator==(const RailEntry&) const = default;
 };
 
 inline constexpr size_t kMaxPackedAddress = 80 + kMaxRails * sizeof(RailEntry);
@@ -33,6 +35,10 @@ struct Address {
   uint64_t host = 0;
   std::string name;  // host:pid, for logs
   std::vector<RailEntry> rails;
+  uint32_t revision = 0;  // counts the changes of `rails`, whose number and kinds stay
+
+  // Takes over a later revision of the same worker's address, and ignores anything else.
+  void update(const Address& news);
 
   [[nodiscard]] std::vector<std::byte> pack() const;
 

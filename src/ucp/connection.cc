@@ -12,6 +12,11 @@ namespace {
 // A peer that dies while we only wait for its answer would otherwise leave no lane busy.
 constexpr Duration kKeepAlivePeriod = std::chrono::milliseconds(500);
 
+uint64_t digest(const RailAddress& address) {
+  return std::hash<std::string_view>{}(
+      {reinterpret_cast<const char*>(address.data()), address.size()});
+}
+
 }  // namespace
 
 std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer) {
@@ -33,7 +38,8 @@ std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer) 
                          .megabits = std::min(local.megabits, remote.megabits),
                          .far = local.far != 0 || remote.far != 0,
                          .local_domain = local.failure_domain,
-                         .remote_domain = remote.failure_domain});
+                         .remote_domain = remote.failure_domain,
+                         .ends = digest(local.address) + digest(remote.address)});
       }
     }
   }
@@ -47,6 +53,8 @@ std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer) 
 Connection::Connection(Peer& peer)
     : peer_(peer),
       worker_(peer.worker()),
+      own_revision_(worker_.address().revision),
+      peer_revision_(peer.address().revision),
       failover_(possible_paths(worker_, peer.address()), leader(), worker_.context().settings,
                 *this, ft::RequestId(), Clock::now()) {
   worker_.step_soon(*this);
@@ -66,12 +74,27 @@ void Connection::drive(Time now, Call call) {
   if (failure_) {
     failover_.fail(failure_->status, failure_->cause);
   }
+  follow_addresses(now);
   call();
+  const bool had_outage = failover_.local_outage();
   deadline_ = failover_.step(now);
+  if (failover_.local_outage() && !had_outage) {
+    worker_.roll_call().on_trouble(peer_);
+  }
   worker_.regions().release();
   publish_lanes();
   deadline_ = std::min(deadline_, keep_alive(now));
   worker_.watch(*this);
+}
+
+void Connection::follow_addresses(Time now) {
+  if (own_revision_ != worker_.address().revision || peer_revision_ != peer_.address().revision) {
+    own_revision_ = worker_.address().revision;
+    peer_revision_ = peer_.address().revision;
+    failover_.set_paths(possible_paths(worker_, peer_.address()), now);
+    worker_.roll_call().on_trouble(peer_);
+  }
+  failover_.set_announcing(announced_revision_ < own_revision_, now);
 }
 
 void Connection::publish_lanes() {
@@ -104,12 +127,22 @@ void Connection::step(Time now) {
   drive(now, [] {});
 }
 
-void Connection::on_message(ft::LaneId path, const ft::ControlMessage& message, Time now) {
+void Connection::on_message(ft::LaneId path, const ft::ControlMessage& message,
+                            uint32_t knows_revision, Time now) {
+  announced_revision_ = std::max(announced_revision_, knows_revision);
   drive(now, [&] { failover_.on_message(path, message, now); });
 }
 
 void Connection::on_refused(ft::LaneId path, Time now) {
   drive(now, [&] { failover_.on_refused(path, now); });
+}
+
+void Connection::on_proven_refusal(Time now) {
+  // A firewall can refuse too, so the lanes have the last word. An idle one has to be tried.
+  if (failover_.ordered() != nullptr && peer_.idle()) {
+    peer_.send(bytes_of(FrameType::kKeepAlive));
+  }
+  drive(now, [&] { failover_.on_proven_refusal(now); });
 }
 
 void Connection::say_goodbye(Time now) {
@@ -165,6 +198,7 @@ bool Connection::rail_is_up(const ft::Path& path) const {
 std::unique_ptr<Lane> Connection::create_lane(const ft::Path& path, Generation generation) {
   peer_.order.card_lanes.sent += path.kind == RailKind::kMlx5 ? 1 : 0;
   try {
+    worker_.roll_call().on_lane(peer_, path);
     return worker_.rail(path.local_rail)
         .create_lane({.remote_rail = peer_.address().rails[path.remote_rail].address,
                       .id = path.id,

@@ -23,8 +23,11 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
  public:
   explicit Connection(Peer& peer);
 
-  void on_message(ft::LaneId path, const ft::ControlMessage& message, Time now);
+  // The sender has that revision of our address.
+  void on_message(ft::LaneId path, const ft::ControlMessage& message, uint32_t knows_revision,
+                  Time now);
   void on_refused(ft::LaneId path, Time now);
+  void on_proven_refusal(Time now);
   void say_goodbye(Time now);
   void step(Time now);
 
@@ -59,6 +62,7 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
 
   template <typename Call>
   void drive(Time now, Call call);
+  void follow_addresses(Time now);
   void publish_lanes();
   Time keep_alive(Time now);
 
@@ -73,6 +77,9 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
 
   Peer& peer_;
   Worker& worker_;
+  uint32_t own_revision_;  // of the addresses that the paths were made from
+  uint32_t peer_revision_;
+  uint32_t announced_revision_ = 0;
   Time deadline_;
   Time next_keep_alive_ = kNever;
   FrameQueue purged_;

@@ -9,19 +9,29 @@ const char* Connection::rail_name(const ft::Path& path) const {
 }
 
 std::string Connection::describe() const {
+  const Time now = Clock::now();
   std::string text;
   for (const auto& route : failover_.routes()) {
-    if (route->path().straight || !route->down()) {
-      const bool stalled = route->healthy() && route->stalled(Clock::now());
-      text += std::string(text.empty() ? "" : ", ") + rail_name(route->path()) + " " +
-              (stalled ? "stalled" : to_string(route->slot().state())) +
-              (rail_is_up(route->path()) ? "" : " (no carrier)");
+    if (!route->path().straight && route->down()) {
+      continue;
+    }
+    const bool stalled = route->healthy() && route->stalled(now);
+    text += std::string(text.empty() ? "" : ", ") + rail_name(route->path()) + " " +
+            (stalled ? "stalled" : to_string(route->slot().state()));
+    if (!rail_is_up(route->path())) {
+      text += " (no carrier)";
+    } else if (failover_.local_outage()) {
+      for (const std::string& note : {route->healthy() ? "" : route->slot().cause(),
+                                      worker_.roll_call().explain(peer_, route->path().id, now)}) {
+        text += note.empty() ? "" : " (" + note + ")";
+      }
     }
   }
   return text;
 }
 
 void Connection::on_failover(const ft::FailoverReport& report) {
+  worker_.roll_call().on_trouble(peer_);
   UCXFT_EVENT(
       "failover: host=%s rail=%s peer=%s cause=\"%s\" mode=%s replayed=%zu "
       "pause=%.1fms to=%s",
@@ -38,15 +48,19 @@ void Connection::on_recovery(const ft::Path& path, const std::string& cause, Dur
 }
 
 void Connection::on_long_outage(Duration length) {
-  UCXFT_EVENT("waiting: host=%s peer=%s for=%.0fs lanes=\"%s\"", worker_.host_name().c_str(),
-              peer_.address().name.c_str(), to_milliseconds(length) / 1000, describe().c_str());
+  UCXFT_EVENT("waiting: host=%s peer=%s for=%.0fs lanes=\"%s\" work=\"%s\"",
+              worker_.host_name().c_str(), peer_.address().name.c_str(),
+              to_milliseconds(length) / 1000, describe().c_str(),
+              peer_.has_unfinished_work() ? "operations" : "none");
 }
 
 void Connection::on_peer_gone(ucs_status_t status, const std::string& cause) {
   const bool notable = status != UCS_OK || peer_.has_unfinished_work();
-  ucs_log(status != UCS_OK ? UCS_LOG_LEVEL_ERROR
-          : notable        ? UCS_LOG_LEVEL_DIAG
-                           : UCS_LOG_LEVEL_DEBUG,
+  // A peer that we never spoke to had nobody to say goodbye to.
+  const bool used = failover_.liveness().ever_heard() || peer_.has_unfinished_work();
+  ucs_log(status != UCS_OK && used ? UCS_LOG_LEVEL_ERROR
+          : notable                ? UCS_LOG_LEVEL_DIAG
+                                   : UCS_LOG_LEVEL_DEBUG,
           "ucxft peer gone: host=%s peer=%s cause=\"%s\"", worker_.host_name().c_str(),
           peer_.address().name.c_str(), cause.c_str());
   peer_.on_gone(status);

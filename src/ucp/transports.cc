@@ -100,17 +100,35 @@ class DeviceChoice {
   std::set<std::string> seen_;
 };
 
-void add_best(Devices& devices, Devices found, size_t most) {
+// A host may have hundreds of interfaces for its containers, which must not crowd out its cards.
+void add_best(Devices& devices, Devices found, size_t most, bool named) {
   std::ranges::stable_sort(found, std::greater{}, [](const auto& device) {
-    return std::pair(device->info().megabits, !device->info().placement.far);
+    const DeviceInfo& info = device->info();
+    return std::tuple(info.has_address, !info.is_virtual, info.was_up, info.megabits,
+                      !info.placement.far);
   });
+  constexpr size_t kMostNames = 8;
+  std::vector<std::string> left_out;
+  bool missed = named;
   for (auto& device : found) {
-    if (devices.size() < most) {
-      devices.push_back(std::move(device));
-    } else {
-      UCXFT_WARN("%s is not used: a worker has at most %zu rails. Choose with UCX_NET_DEVICES",
-                 device->info().name.c_str(), most);
+    const DeviceInfo& info = device->info();
+    if (devices.size() >= most) {
+      left_out.push_back(info.name);
+      missed = missed || (info.has_address && !info.is_virtual);
+      continue;
     }
+    if (named && !info.has_address) {
+      UCXFT_WARN("%s has no address, and will be used once it has one", info.name.c_str());
+    }
+    devices.push_back(std::move(device));
+  }
+  if (!left_out.empty()) {
+    ucs_log(missed ? UCS_LOG_LEVEL_WARN : UCS_LOG_LEVEL_INFO,
+            "ucxft: a worker has at most %zu rails, so %zu devices are not used: %s%s. Choose with "
+            "UCX_NET_DEVICES",
+            most, left_out.size(),
+            join(std::span(left_out).first(std::min(left_out.size(), kMostNames))).c_str(),
+            left_out.size() > kMostNames ? " and more" : "");
   }
 }
 
@@ -120,16 +138,17 @@ Devices open_selected_devices(const Config& config) {
   const NameList tls = config.transports();
   check_transport_names(tls);
   DeviceChoice choice(config.net_devices());
+  const bool named = config.net_devices().mode == UCS_CONFIG_ALLOW_LIST_ALLOW;
   const auto selects = [&](const std::string& name) { return choice.selects(name); };
 
   Devices devices = shm::open_devices([&](const std::string& name) {
     return allows(tls, name == "posix" ? kPosix : name == "sysv" ? kSysv : kCma);
   });
   if (allows(tls, kMlx5)) {
-    add_best(devices, mlx5::open_devices(config.settings(), selects), kMostRdmaRails);
+    add_best(devices, mlx5::open_devices(config.settings(), selects), kMostRdmaRails, named);
   }
   if (allows(tls, kTcp)) {
-    add_best(devices, tcp::open_devices(selects), kMaxRails);
+    add_best(devices, tcp::open_devices(selects), kMaxRails, named);
   }
 
   if (allows(tls, kMlx5) || allows(tls, kTcp)) {

@@ -40,9 +40,7 @@ Worker::Worker(const Context& context, Options options)
   }
   for (const auto& device : context.devices) {
     rails_.push_back(device->open_rail(control_, poller_));
-    const DeviceInfo& info = device->info();
-    address_.rails.push_back({info.kind, info.tokens, info.placement.far, info.megabits,
-                              info.placement.failure_domain, rails_.back()->address()});
+    address_.rails.push_back(describe_rail(rails_.size() - 1));
   }
   Keeper::instance().add(*this);
 }
@@ -50,6 +48,26 @@ Worker::Worker(const Context& context, Options options)
 Worker::~Worker() {
   Keeper::instance().remove(*this);
   leave();
+}
+
+RailEntry Worker::describe_rail(size_t index) const {
+  DeviceInfo info = context_.devices[index]->info();
+  rails_[index]->amend(info);
+  return {info.kind,
+          info.tokens,
+          info.placement.far,
+          info.megabits,
+          info.placement.failure_domain,
+          rails_[index]->address()};
+}
+
+void Worker::revise_address() {
+  for (size_t i = 0; i < address_.rails.size(); ++i) {
+    if (const RailEntry entry = describe_rail(i); entry != address_.rails[i]) {
+      address_.rails[i] = entry;
+      ++address_.revision;
+    }
+  }
 }
 
 Peer* Worker::find_peer(uint64_t worker) const {
@@ -60,6 +78,7 @@ Peer* Worker::find_peer(uint64_t worker) const {
 Peer& Worker::peer_at(Address address) {
   const uint64_t id = address.worker;
   if (Peer* known = find_peer(id)) {
+    const_cast<Address&>(known->address()).update(address);
     return *known;
   }
   if (id != address_.worker && possible_paths(*this, address).empty()) {

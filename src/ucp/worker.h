@@ -18,6 +18,7 @@
 #include "ucp/handover.h"
 #include "ucp/peer.h"
 #include "ucp/request.h"
+#include "ucp/roll_call.h"
 #include "ucp/tag/receiver.h"
 #include "ucp/wakeup.h"
 #include "ucp/wireup/switchboard.h"
@@ -60,6 +61,7 @@ class Worker {
   Budget& budget() { return budget_; }
   tag::Receiver& tags() { return tags_; }
   ControlPlane& control() { return control_; }
+  RollCall& roll_call() { return roll_call_; }
   Poller& poller() { return poller_; }
   BlockPool& pool() { return pool_; }
   Endpoints& endpoints() { return endpoints_; }
@@ -73,6 +75,9 @@ class Worker {
   // The peers that a flush or a fence has to look at.
   List<Peer, Unflushed>& unflushed() { return unflushed_; }
   void note_unflushed(Peer& peer) { unflushed_.push_back(peer); }
+
+  // After a rail's event. Safe inside polling.
+  void revise_address();
 
   // Throws Error if no rail of ours could reach it.
   Peer& peer_at(Address address);
@@ -124,6 +129,7 @@ class Worker {
   void remind_of_tick() { tick_due_.store(true, std::memory_order_relaxed); }
 
  private:
+  [[nodiscard]] RailEntry describe_rail(size_t index) const;
   unsigned catch_up();
   unsigned call_user();
   [[nodiscard]] bool has_work_for_owner();
@@ -163,6 +169,7 @@ class Worker {
   Poller poller_;
   std::optional<Wakeup> wakeup_;
   ControlPlane control_;
+  RollCall roll_call_;
   std::vector<std::unique_ptr<Rail>> rails_;
   List<Peer, Sending> sending_;
   List<Peer, ForOwner> for_owner_;

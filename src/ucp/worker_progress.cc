@@ -144,6 +144,7 @@ unsigned Worker::follow_up() {
 
 void Worker::tick(Time now) {
   next_tick_ = now + kTickPeriod;
+  roll_call_.tick(now);
   rails_deadline_ = switchboard_.tick(now);
   for (const auto& rail : rails_) {
     rails_deadline_ = std::min(rails_deadline_, rail->tick(now));
@@ -203,7 +204,7 @@ Time Worker::keep() {
 }
 
 Time Worker::next_deadline() const {
-  Time deadline = rails_deadline_;
+  Time deadline = std::min(rails_deadline_, roll_call_.deadline());
   static_cast<void>(watched_.find([&](const Connection& connection) {
     deadline = std::min(deadline, connection.deadline());
     return deadline <= next_tick_;

@@ -42,7 +42,7 @@ struct ControlMessage {
   uint16_t reserved = 0;
   uint32_t generation = 0;
   uint32_t reserved_word = 0;
-  int64_t pinged_at = 0;  // by the pinger's clock; the pong echoes it
+  int64_t pinged_at = 0;  // by the asker's clock; the pong or the answer echoes it
   uint64_t arrived = 0;   // in an answer: see LaneProgress
   uint64_t received = 0;
   RxToken token{};

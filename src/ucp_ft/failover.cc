@@ -8,6 +8,14 @@ namespace ucxft::ft {
 
 using Type = ControlMessage::Type;
 
+namespace {
+
+ControlMessage ping_at(Time now) {
+  return {.type = Type::kPing, .pinged_at = now.time_since_epoch().count()};
+}
+
+}  // namespace
+
 Failover::Failover(std::vector<Path> paths, bool leader, const Settings& settings,
                    Delegate& delegate, RequestId first_request, Time now)
     : leader_(leader),
@@ -15,7 +23,27 @@ Failover::Failover(std::vector<Path> paths, bool leader, const Settings& setting
       last_request_(first_request),
       patience_(settings.suspect_after),
       liveness_(settings.failover_timeout, now) {
+  set_paths(std::move(paths), now);
+}
+
+// A route is never dropped: the peer may still ask for its token.
+void Failover::set_paths(std::vector<Path> paths, Time now) {
+  if (!open()) {
+    return;
+  }
   choose_straight_paths(paths);
+  for (const auto& route : routes_) {
+    Path path = route->path();
+    if (const auto found = std::ranges::find(paths, path.id, &Path::id); found != paths.end()) {
+      path = *found;
+      paths.erase(found);
+    } else {
+      path.reach = Reach::kNone;
+      path.ends = 0;
+      path.straight = false;
+    }
+    route->set_path(path, now);
+  }
   unused_paths_ = paths;
   for (const Path& path : paths) {
     if (path.straight) {
@@ -50,10 +78,12 @@ void Failover::send(const Route& route, ControlMessage message) {
   if (local_outage_) {
     message.flags |= ControlMessage::kOutage;
   }
-  if (delegate_.rail_is_up(route.path())) {
+  if (route.path().reach != Reach::kNone && delegate_.rail_is_up(route.path())) {
     delegate_.send_control(route.path(), message);
   }
 }
+
+void Failover::ping(const Route& route, Time now) { send(route, ping_at(now)); }
 
 void Failover::broadcast(const ControlMessage& message) {
   for (const auto& route : routes_) {
@@ -75,12 +105,14 @@ void Failover::on_message(LaneId path, const ControlMessage& message, Time now) 
     on_closing_message(*over, message);
   } else if (message.type == Type::kPing) {
     send(*over, {.type = Type::kPong, .pinged_at = message.pinged_at});
-  } else if (message.type == Type::kPong) {
-    if (over->on_pong(message, now)) {
+  } else {
+    const bool echoes = message.type == Type::kPong || message.type == Type::kAnswer;
+    if (echoes && over->on_echo(message, now)) {
       patience_.on_false_alarm(now);
     }
-  } else {
-    on_lane_message(*over, message, now);
+    if (message.type != Type::kPong) {
+      on_lane_message(*over, message, now);
+    }
   }
 }
 
@@ -98,6 +130,9 @@ void Failover::on_lane_message(Route& over, const ControlMessage& message, Time 
     case Type::kQuery:
       if (const auto answer = route->answer(message)) {
         send(over, *answer);
+      } else if (route == &over && !message.has(ControlMessage::kMarker)) {
+        // Too late for the lane, but the asker learns that its path was only slow.
+        send(over, {.type = Type::kPong, .pinged_at = message.pinged_at});
       }
       break;
     case Type::kAnswer:
@@ -116,14 +151,31 @@ void Failover::on_lane_message(Route& over, const ControlMessage& message, Time 
 void Failover::on_refused(LaneId path, Time now) {
   // A path that never worked may lead to some other host, whose refusal says nothing of the peer.
   const Route* route = find_route(path, now);
-  if (route == nullptr ||
-      !(liveness_.ever_heard() ? route->ever_heard() : route->path().straight)) {
-    return;
+  if (route != nullptr && (liveness_.ever_heard() ? route->ever_heard() : route->path().straight)) {
+    on_proven_refusal(now);
   }
+}
+
+void Failover::on_proven_refusal(Time now) {
   liveness_.on_refused(now);
   if (phase_ == Phase::kLeaving) {
     phase_ = Phase::kWindingDown;
   }
+}
+
+void Failover::set_announcing(bool announcing, Time now) {
+  if (!announcing) {
+    announcements_.reset();
+  } else if (!announcements_) {
+    announcements_.emplace().start(now);
+  }
+}
+
+Time Failover::announce(Time now) {
+  if (announcements_ && announcements_->due(now)) {
+    broadcast(ping_at(now));
+  }
+  return announcements_ ? announcements_->next() : kNever;
 }
 
 void Failover::break_lane(LaneId lane, const std::string& cause, Time now) {
@@ -134,8 +186,8 @@ void Failover::break_lane(LaneId lane, const std::string& cause, Time now) {
 
 Time Failover::step(Time now) {
   Time deadline = kNever;
-  for (const auto stage :
-       {&Failover::watch_lanes, &Failover::follow_outage, &Failover::rebuild, &Failover::select}) {
+  for (const auto stage : {&Failover::watch_lanes, &Failover::follow_outage, &Failover::rebuild,
+                           &Failover::select, &Failover::announce}) {
     if (open()) {
       deadline = std::min(deadline, (this->*stage)(now));
     }
@@ -155,7 +207,7 @@ Time Failover::watch_lanes(Time now) {
 
 Time Failover::follow_outage(Time now) {
   bool any_lane_works = false;
-  bool waiting = false;
+  bool waiting = role_.deadline() != kNever;
   for (const auto& route : routes_) {
     any_lane_works = any_lane_works || (route->healthy() && !route->stalled(now));
     waiting = waiting || route->awaits_answer();
@@ -186,7 +238,8 @@ Time Failover::follow_outage(Time now) {
 Time Failover::rebuild(Time now) {
   Time deadline = kNever;
   for (const auto& route : routes_) {
-    if (!route->down() || !(route->path().straight || outage_)) {
+    if (!route->down() || route->path().reach == Reach::kNone ||
+        !(route->path().straight || outage_)) {
       continue;
     }
     // One crossed lane ends an outage.
@@ -201,7 +254,7 @@ Time Failover::rebuild(Time now) {
     }
     // The follower pings too: that introduces it, and refreshes both hosts' neighbour tables.
     if (route->failback().ping_due(now)) {
-      send(*route, {.type = Type::kPing, .pinged_at = now.time_since_epoch().count()});
+      ping(*route, now);
     }
     deadline = std::min(deadline, route->failback().deadline(now));
   }

@@ -26,6 +26,9 @@ class Failover final : private Route::Owner {
   // Each of these must be followed by a step.
   void on_message(LaneId path, const ControlMessage& message, Time now);
   void on_refused(LaneId path, Time now);
+  void on_proven_refusal(Time now);                   // from a host that is known to be the peer's
+  void set_paths(std::vector<Path> paths, Time now);  // after either end's address has changed
+  void set_announcing(bool announcing, Time now);     // pings carry our address to the peer
   void break_lane(LaneId lane, const std::string& cause, Time now);
   void fail(ucs_status_t status, const std::string& cause);
 
@@ -42,12 +45,15 @@ class Failover final : private Route::Owner {
 
   // No lane holds anything that the peer has not acknowledged.
   [[nodiscard]] bool idle() const;
+  [[nodiscard]] bool local_outage() const { return open() && local_outage_; }
+  [[nodiscard]] const Liveness& liveness() const { return liveness_; }
   [[nodiscard]] bool gone() const { return phase_ == Phase::kGone; }
 
  private:
   enum class Phase { kOpen, kLeaving, kWindingDown, kGone };
 
   void broadcast(const ControlMessage& message) override;
+  void ping(const Route& route, Time now) override;
   RequestId next_request_id() override { return ++last_request_; }
   void on_purged(Route& route, ucs_status_t status, size_t replayed, Time now) override;
 
@@ -61,6 +67,7 @@ class Failover final : private Route::Owner {
   Time follow_outage(Time now);
   Time rebuild(Time now);
   Time select(Time now);
+  Time announce(Time now);
   [[nodiscard]] Route* best_route(Time now) const;
 
   void on_closing_message(Route& over, const ControlMessage& message);
@@ -79,6 +86,7 @@ class Failover final : private Route::Owner {
   Selection selection_;
   OrderedRole role_;
   Liveness liveness_;
+  std::optional<Retry> announcements_;
   bool outage_ = false;
   bool local_outage_ = false;
 

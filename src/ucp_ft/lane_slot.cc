@@ -63,6 +63,10 @@ bool LaneSlot::invalidated(Time now) {
   return true;
 }
 
+Time LaneSlot::connect_deadline() const {
+  return retry_.started() + kConnectTimeout + kConnectRoundTrips * delegate_.round_trip();
+}
+
 void LaneSlot::follow_lane(Time now) {
   if (live()) {
     if (!lane_) {
@@ -71,7 +75,7 @@ void LaneSlot::follow_lane(Time now) {
       give_up(lane_->cause(), now);
     } else if (state_ == State::kConnecting && lane_->state() == Lane::State::kConnected) {
       enter(State::kHealthy, now);
-    } else if (state_ == State::kConnecting && now - retry_.started() >= kConnectTimeout) {
+    } else if (state_ == State::kConnecting && now >= connect_deadline()) {
       give_up("it did not connect", now);
     }
   }
@@ -105,7 +109,7 @@ Time LaneSlot::step(Time now) {
       return now + kSamplePeriod;
     case State::kConnecting:
       if (knows_remote_address_) {
-        return retry_.started() + kConnectTimeout;
+        return connect_deadline();
       }
       [[fallthrough]];
     case State::kHeld:

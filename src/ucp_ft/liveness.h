@@ -32,7 +32,10 @@ class Liveness {
   [[nodiscard]] bool local_outage(Time now) const {
     return since_ && (ever_worked_ || now - *since_ >= kFirstContact);
   }
-  [[nodiscard]] bool ever_heard() const { return ever_heard_; }
+  [[nodiscard]] bool ever_heard() const { return last_heard_.has_value(); }
+  [[nodiscard]] bool heard_lately(Time now) const {
+    return last_heard_ && now - *last_heard_ < kFirstOutageLog;
+  }
 
   [[nodiscard]] Time deadline(Time now) const { return since_ ? now + kSlowestRetry : kNever; }
 
@@ -43,7 +46,7 @@ class Liveness {
   Time reported_until_;
   std::optional<Time> asked_;
   bool ever_worked_ = false;
-  bool ever_heard_ = false;
+  std::optional<Time> last_heard_;
   std::optional<Time> first_refusal_;
   Time last_refusal_;
 };

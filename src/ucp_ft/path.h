@@ -19,6 +19,7 @@ struct Path {
   bool far = false;       // at either end
   uint32_t local_domain = 0;
   uint32_t remote_domain = 0;
+  uint64_t ends = 0;      // a digest of both rails' addresses
   bool straight = false;  // it gets a lane at once; a crossed pair only when nothing else works
 };
 

@@ -4,6 +4,15 @@
 
 namespace ucxft::ft {
 
+void Route::set_path(const Path& path, Time now) {
+  if (path.ends != path_.ends) {
+    slot_.give_up("address changed", now);
+    failback_ = Failback(now);
+    ever_heard_ = false;
+  }
+  path_ = path;
+}
+
 Time Route::watch(Duration patience, bool has_spare, Time now) {
   if (slot_.live() && !world_.rail_is_up(path_)) {
     slot_.give_up("carrier lost", now);
@@ -17,8 +26,16 @@ Time Route::watch(Duration patience, bool has_spare, Time now) {
   if (!healthy()) {
     return deadline;
   }
-  if (const auto id = detector_.sample(slot_.lane()->progress(), patience, now)) {
-    owner_.broadcast(query(*id));
+  const LaneProgress progress = slot_.lane()->progress();
+  if (progress.busy && round_trip_.least() > patience &&
+      measurements_.due(now, kSlowestMeasurement)) {
+    owner_.ping(*this, now);
+  }
+  patience = std::max(patience, round_trip_.patience(now));
+  if (const auto id = detector_.sample(progress, patience, now)) {
+    ControlMessage question = query(*id);
+    question.pinged_at = now.time_since_epoch().count();
+    owner_.broadcast(question);
   }
   return detector_.deadline(now);
 }
@@ -41,6 +58,7 @@ std::optional<ControlMessage> Route::answer(const ControlMessage& query) const {
                         .lane = query.lane,
                         .id = query.id,
                         .generation = query.generation,
+                        .pinged_at = query.pinged_at,
                         .arrived = progress.arrived,
                         .received = progress.received};
 }
@@ -53,9 +71,23 @@ void Route::on_answer(const ControlMessage& answer, bool over_own_path, Time now
   detector_.on_answer(RequestId(answer.id), answer.arrived, over_own_path, now);
 }
 
-bool Route::on_pong(const ControlMessage& pong, Time now) {
-  failback_.on_pong(Time(Duration(pong.pinged_at)), now);
-  return std::exchange(suspected_, false) && now - slot_.given_up() <= kFalseAlarmWindow;
+bool Route::on_echo(const ControlMessage& echo, Time now) {
+  const Time sent{Duration(echo.pinged_at)};
+  if (sent <= Time() || sent > now) {
+    return false;
+  }
+  if (echo.type == ControlMessage::Type::kPong) {
+    failback_.on_pong(sent, now);
+  }
+  round_trip_.on_sample(now - sent, now);
+  if (!std::exchange(suspected_, false)) {
+    return false;
+  }
+  if (sent > paused_since() && sent <= slot_.given_up()) {
+    round_trip_.on_false_alarm(now - sent, now);
+    return true;
+  }
+  return now - slot_.given_up() <= kFalseAlarmWindow;
 }
 
 std::unique_ptr<Lane> Route::create_lane(Generation generation) {
@@ -64,6 +96,8 @@ std::unique_ptr<Lane> Route::create_lane(Generation generation) {
 
 void Route::on_healthy(Time now) {
   detector_ = {};
+  suspected_ = false;
+  measurements_.start(now);
   if (loss_) {
     world_.on_recovery(path_, loss_->cause, now - loss_->when);
     loss_.reset();
@@ -82,6 +116,9 @@ void Route::purge(std::unique_ptr<Lane> lane, const RxToken& peer_token, Time no
   owner_.on_purged(*this, status, replayed, now);
 }
 
-void Route::on_down(Duration lifetime, Time now) { failback_.on_lane_lost(lifetime, now); }
+void Route::on_down(Duration lifetime, Time now) {
+  failback_.on_lane_lost(lifetime, now);
+  round_trip_.forget_least();
+}
 
 }  // namespace ucxft::ft

@@ -7,6 +7,7 @@
 #include "ucp_ft/failback.h"
 #include "ucp_ft/hole_detector.h"
 #include "ucp_ft/lane_slot.h"
+#include "ucp_ft/round_trip.h"
 
 namespace ucxft::ft {
 
@@ -17,6 +18,7 @@ class Route final : private LaneSlot::Delegate {
   class Owner {
    public:
     virtual void broadcast(const ControlMessage& message) = 0;
+    virtual void ping(const Route& route, Time now) = 0;
     virtual RequestId next_request_id() = 0;
     virtual void on_purged(Route& route, ucs_status_t status, size_t replayed, Time now) = 0;
 
@@ -28,6 +30,10 @@ class Route final : private LaneSlot::Delegate {
       : path_(path), owner_(owner), world_(world), slot_(path.id, leader, *this), failback_(now) {}
 
   [[nodiscard]] const Path& path() const { return path_; }
+
+  // The same pair of rails, as their addresses are now. Its reach is kNone if they no longer meet.
+  void set_path(const Path& path, Time now);
+
   [[nodiscard]] LaneSlot& slot() { return slot_; }
   [[nodiscard]] const LaneSlot& slot() const { return slot_; }
   [[nodiscard]] Failback& failback() { return failback_; }
@@ -58,12 +64,14 @@ class Route final : private LaneSlot::Delegate {
   [[nodiscard]] bool is_about_healthy_lane(const ControlMessage& message) const;
   void on_answer(const ControlMessage& answer, bool over_own_path, Time now);
 
-  // True if the pong shows that our last suspicion was a false alarm.
-  [[nodiscard]] bool on_pong(const ControlMessage& pong, Time now);
+  // A pong, or the answer to a query about any lane, has come over this path. True if it shows that
+  // our last suspicion was a false alarm.
+  [[nodiscard]] bool on_echo(const ControlMessage& echo, Time now);
 
  private:
   void broadcast(const ControlMessage& message) override { owner_.broadcast(message); }
   RequestId next_request_id() override { return owner_.next_request_id(); }
+  [[nodiscard]] Duration round_trip() const override { return round_trip_.least(); }
   std::unique_ptr<Lane> create_lane(Generation generation) override;
   void on_healthy(Time now) override;
   void purge(std::unique_ptr<Lane> lane, const RxToken& peer_token, Time now) override;
@@ -74,12 +82,14 @@ class Route final : private LaneSlot::Delegate {
     Time when;
   };
 
-  const Path path_;
+  Path path_;
   Owner& owner_;
   ft::Delegate& world_;
   LaneSlot slot_;
   HoleDetector detector_;
   Failback failback_;
+  RoundTrip round_trip_;
+  Retry measurements_;
   bool ever_heard_ = false;
   bool suspected_ = false;
   std::optional<Loss> loss_;  // not yet recovered from

@@ -21,8 +21,13 @@ inline constexpr Duration kSlowestRetry = 100ms;
 // A path that has never worked is probably not cabled at all.
 inline constexpr Duration kSlowestUnheardPing = 1s;
 
-// Well under the second that TCP and RC take to retry a lost first packet.
+// A round trip that looks long is measured again while its lane is busy, at last this rarely.
+inline constexpr Duration kSlowestMeasurement = 1s;
+
+// Well under the second that TCP and RC take to retry a lost first packet. The round trips of
+// connecting come on top.
 inline constexpr Duration kConnectTimeout = 500ms;
+inline constexpr int kConnectRoundTrips = 4;
 
 // A card flushes a queue pair in microseconds; one that has not done so by now is dead.
 inline constexpr Duration kInvalidationTimeout = 200ms;

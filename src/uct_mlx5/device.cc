@@ -1,14 +1,9 @@
 #include "uct_mlx5/device.h"
 
-#include <infiniband/mlx5dv.h>
-
-#include <optional>
-#include <string>
 #include <utility>
 
-#include "common/log.h"
 #include "uct_mlx5/rail.h"
-#include "uct_mlx5/self_test.h"
+#include "uct_mlx5/token_trial.h"
 #include "uct_verbs/registration_cache.h"
 
 namespace ucxft::mlx5 {
@@ -16,17 +11,20 @@ namespace {
 
 class Mlx5Device final : public Device {
  public:
-  Mlx5Device(verbs::Port port, bool tokens) : port_(std::move(port)), registrations_(port_.card()) {
+  Mlx5Device(verbs::Port port, const Settings& settings)
+      : port_(std::move(port)), trial_(port_, settings), registrations_(port_.card()) {
     info_ = {.kind = RailKind::kMlx5,
              .transport = "rc_mlx5",
              .name = port_.name(),
              .megabits = port_.megabits(),
              .placement = locate(port_.card().sysfs_path()),
-             .tokens = tokens};
+             .tokens = trial_.passes(port_),
+             .has_address = port_.address().fabric != verbs::Fabric::kNone,
+             .was_up = port_.up()};
   }
 
   std::unique_ptr<Rail> open_rail(RailOwner& owner, Poller& poller) override {
-    return std::make_unique<Mlx5Rail>(port_, owner, poller);
+    return std::make_unique<Mlx5Rail>(port_, trial_, owner, poller);
   }
 
   std::unique_ptr<Registration> register_memory(Bytes memory, bool writable) override {
@@ -39,41 +37,9 @@ class Mlx5Device final : public Device {
 
  private:
   const verbs::Port port_;
+  TokenTrial trial_;
   verbs::RegistrationCache registrations_;
 };
-
-bool is_mlx5(const verbs::Card& card) { return mlx5dv_is_supported(card.context()->device); }
-
-std::optional<std::string> obstacle_to_tokens(const verbs::Port& port, const Settings& settings) {
-  if (!is_mlx5(port.card())) {
-    return "it is not an mlx5 card";
-  }
-  if (settings.indirect_atomic) {
-    return "UCX_IB_INDIRECT_ATOMIC=y is set";
-  }
-  try {
-    run_psn_self_test(port);
-    return std::nullopt;
-  } catch (const Error& error) {
-    return std::string("it failed the PSN self-test: ") + error.what();
-  }
-}
-
-bool decide_on_tokens(const verbs::Port& port, const Settings& settings) {
-  if (settings.failover_mode == FailoverMode::kSw) {
-    return false;
-  }
-  const std::optional<std::string> obstacle = obstacle_to_tokens(port, settings);
-  if (!obstacle) {
-    return true;
-  }
-  if (settings.failover_mode == FailoverMode::kToken) {
-    throw Error(UCS_ERR_UNSUPPORTED, "UCX_FAILOVER_MODE=token, but " + port.name() +
-                                         " cannot give tokens: " + *obstacle);
-  }
-  UCXFT_INFO("%s uses failover mode sw: %s", port.name().c_str(), obstacle->c_str());
-  return false;
-}
 
 }  // namespace
 
@@ -90,7 +56,7 @@ std::vector<std::unique_ptr<Device>> open_devices(const Settings& settings,
         continue;
       }
       if (const auto port = verbs::Port::open(card, number, settings.gid_index)) {
-        devices.push_back(std::make_unique<Mlx5Device>(*port, decide_on_tokens(*port, settings)));
+        devices.push_back(std::make_unique<Mlx5Device>(*port, settings));
       }
     }
   }

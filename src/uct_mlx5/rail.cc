@@ -4,6 +4,7 @@
 
 #include "uct_mlx5/sw_lane.h"
 #include "uct_mlx5/token_lane.h"
+#include "uct_verbs/host_addresses.h"
 
 namespace ucxft::mlx5 {
 namespace {
@@ -12,12 +13,16 @@ constexpr unsigned kReceivesPerPoll = 32;
 
 }  // namespace
 
-Mlx5Rail::Mlx5Rail(verbs::Port port, RailOwner& owner, Poller& poller)
-    : port_(std::move(port)),
-      owner_(owner),
-      monitor_(port_, poller, *this),
+Mlx5Rail::Mlx5Rail(verbs::Port port, TokenTrial& trial, RailOwner& owner, Poller& poller)
+    : owner_(owner),
+      monitor_(std::move(port), poller, *this),
+      port_(monitor_.port()),
+      trial_(trial),
+      tokens_(trial.passes(port_)),
+      witness_(owner, poller),
+      witness_host_(port_.address().has_ip() ? in_addr{} : verbs::likeliest_ipv4()),
       // No answer goes to a datagram's source, as that would take an address handle for a stranger.
-      control_(monitor_, poller, [this](Bytes message) { owner_.on_control(*this, message); }),
+      control_(port_, poller, [this](Bytes message) { owner_.on_control(*this, message); }),
       channel_(port_.card(), poller, [this](void* queue) { return on_completion_event(queue); }),
       receive_completions_(channel_, ReceiveQueue::kPosted),
       receive_queue_(port_.card()),
@@ -25,6 +30,36 @@ Mlx5Rail::Mlx5Rail(verbs::Port port, RailOwner& owner, Poller& poller)
       flush_keys_(verbs::own(ibv_reg_mr(port_.card().domain(), &flush_word_, sizeof(flush_word_),
                                         IBV_ACCESS_REMOTE_READ),
                              "ibv_reg_mr (see ulimit -l)")) {}
+
+RailAddress Mlx5Rail::address() const {
+  return verbs::encode({port_.address(), witness_.port(), control_.qpn(), witness_host_});
+}
+
+void Mlx5Rail::amend(DeviceInfo& info) const {
+  info.tokens = tokens_;
+  info.megabits = port_.megabits();
+}
+
+void Mlx5Rail::on_port_event(const verbs::Port& before) {
+  // Even an address that has come back may be a new entry in the kernel's table.
+  control_.forget_paths();
+  const bool gave_tokens = std::exchange(tokens_, trial_.passes(port_));
+  if (port_.up() != before.up() || port_.address() != before.address() || tokens_ != gave_tokens) {
+    owner_.on_rail_event(*this);
+  }
+}
+
+// A card says nothing when a process dies, so its host is asked over IP.
+void Mlx5Rail::knock(const RailAddress& to, Bytes message) {
+  const std::optional<verbs::ControlAddress> remote = verbs::decode(to);
+  if (remote && remote->port.has_ip()) {
+    witness_.knock({port_.address().has_ip() ? port_.address().gid : IpAddress{}, "",
+                    remote->port.gid, remote->witness_port},
+                   message);
+  } else if (remote && remote->witness_host.s_addr != 0) {
+    witness_.knock({{}, "", mapped(remote->witness_host), remote->witness_port}, message);
+  }
+}
 
 Reach Mlx5Rail::reach(const RailAddress& remote, bool /*same_host*/) const {
   const std::optional<verbs::ControlAddress> decoded = verbs::decode(remote);
@@ -95,7 +130,7 @@ unsigned Mlx5Rail::receive(unsigned limit) {
 
 Time Mlx5Rail::tick(Time now) {
   ticked_.for_each([](RcLane& lane) { lane.tick(); });
-  return ticked_.empty() ? kNever : now;
+  return std::min(witness_.tick(now), ticked_.empty() ? kNever : now);
 }
 
 bool Mlx5Rail::arm() {

@@ -6,10 +6,12 @@
 
 #include "common/list.h"
 #include "common/rail.h"
+#include "common/witness.h"
 #include "uct_mlx5/completion_queue.h"
 #include "uct_mlx5/rc_lane.h"
 #include "uct_mlx5/receive_queue.h"
 #include "uct_mlx5/slot_pool.h"
+#include "uct_mlx5/token_trial.h"
 #include "uct_verbs/control_channel.h"
 #include "uct_verbs/port_monitor.h"
 
@@ -19,11 +21,13 @@ namespace ucxft::mlx5 {
 class Mlx5Rail final : public Rail, verbs::PortMonitor::Listener {
  public:
   // Throws Error.
-  Mlx5Rail(verbs::Port port, RailOwner& owner, Poller& poller);
+  Mlx5Rail(verbs::Port port, TokenTrial& trial, RailOwner& owner, Poller& poller);
 
-  [[nodiscard]] RailAddress address() const override { return control_.address(); }
-  [[nodiscard]] bool up() const override { return monitor_.up(); }
+  [[nodiscard]] RailAddress address() const override;
+  [[nodiscard]] bool up() const override { return port_.up(); }
   [[nodiscard]] Reach reach(const RailAddress& remote, bool same_host) const override;
+  void amend(DeviceInfo& info) const override;
+  void knock(const RailAddress& to, Bytes message) override;
   void send_control(const RailAddress& to, Bytes message, bool full_size) override {
     control_.send(to, message, full_size);
   }
@@ -38,9 +42,6 @@ class Mlx5Rail final : public Rail, verbs::PortMonitor::Listener {
   [[nodiscard]] SlotPool& slots() { return slots_; }
   [[nodiscard]] FlushWord flush_word() const {
     return {reinterpret_cast<uintptr_t>(&flush_word_), flush_keys_->rkey};
-  }
-  [[nodiscard]] std::optional<ibv_ah_attr> path_to(const verbs::PortAddress& remote) const {
-    return monitor_.path_to(remote);
   }
   [[nodiscard]] verbs::Handle<ibv_qp> create_queue_pair(const CompletionQueue& send_completions,
                                                         const ibv_qp_cap& capacity);
@@ -62,15 +63,19 @@ class Mlx5Rail final : public Rail, verbs::PortMonitor::Listener {
   void drain_receives() { receive(ReceiveQueue::kPosted); }
 
  private:
-  void on_up_changed() override { owner_.on_rail_event(*this); }
+  void on_port_event(const verbs::Port& before) override;
   void on_queue_pair_event(uint32_t qpn, ibv_event_type type) override;
   unsigned on_completion_event(void* queue);
   unsigned receive(unsigned limit);
   [[nodiscard]] RcLane* find_lane(uint32_t qpn);
 
-  const verbs::Port port_;
   RailOwner& owner_;
   verbs::PortMonitor monitor_;
+  const verbs::Port& port_;
+  TokenTrial& trial_;
+  bool tokens_;
+  Witness witness_;
+  in_addr witness_host_;
   verbs::ControlChannel control_;
   verbs::CompletionChannel channel_;
   CompletionQueue receive_completions_;  // one entry for each posted buffer, so it cannot overflow

@@ -77,7 +77,7 @@ void RcLane::connect(const LaneAddress& remote) {
   if (state_ != State::kConnecting) {
     return;
   }
-  const std::optional<ibv_ah_attr> path = rail_.path_to(remote_port_);
+  const std::optional<ibv_ah_attr> path = rail_.port().path_to(remote_port_);
   if (!path) {
     fail("port down");
     return;

@@ -18,11 +18,11 @@ constexpr auto kPatience = 10s;  // a card takes microseconds, but the host may 
 
 [[noreturn]] void give_up(const std::string& cause) { throw Error(UCS_ERR_IO_ERROR, cause); }
 
-void await_completion(ibv_cq* queue) {
+void await_completion(const verbs::Port& port, ibv_cq* queue) {
   const Time deadline = Clock::now() + kPatience;
   ibv_wc completion{};
   while (ibv_poll_cq(queue, 1, &completion) != 1) {
-    if (Clock::now() > deadline) {
+    if (Clock::now() > deadline || !port.is_still_up()) {
       give_up("a loopback message did not arrive");
     }
     std::this_thread::sleep_for(50us);
@@ -32,7 +32,7 @@ void await_completion(ibv_cq* queue) {
   }
 }
 
-void send_to_self(ibv_qp* qp, ibv_sge from, ibv_sge to) {
+void send_to_self(const verbs::Port& port, ibv_qp* qp, ibv_sge from, ibv_sge to) {
   ibv_recv_wr receive{.sg_list = &to, .num_sge = 1};
   ibv_recv_wr* refused_receive = nullptr;
   verbs::check(ibv_post_recv(qp, &receive, &refused_receive), "ibv_post_recv");
@@ -40,15 +40,15 @@ void send_to_self(ibv_qp* qp, ibv_sge from, ibv_sge to) {
       .sg_list = &from, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED};
   ibv_send_wr* refused_send = nullptr;
   verbs::check(ibv_post_send(qp, &send, &refused_send), "ibv_post_send");
-  await_completion(qp->recv_cq);
-  await_completion(qp->send_cq);
+  await_completion(port, qp->recv_cq);
+  await_completion(port, qp->send_cq);
 }
 
 }  // namespace
 
 void run_psn_self_test(const verbs::Port& port) {
-  const std::optional<uint8_t> gid_index = port.active_gid_index();
-  if (!gid_index) {
+  const std::optional<ibv_ah_attr> path = port.path_to(port.address());
+  if (!path) {
     give_up("the port is down");
   }
   const verbs::Card& card = port.card();
@@ -64,9 +64,9 @@ void run_psn_self_test(const verbs::Port& port) {
       .qp_type = IBV_QPT_RC};
   const auto qp = verbs::own(ibv_create_qp(card.domain(), &attributes), "ibv_create_qp");
   const verbs::RcAddress self = verbs::prepare_rc(qp.get(), port);
-  verbs::start_receiving(qp.get(), self, self, port.path_to(port.address(), *gid_index), mtu);
+  verbs::start_receiving(qp.get(), self, self, *path, mtu);
   verbs::start_sending(qp.get(), self, self);
-  send_to_self(qp.get(), buffers.sge(0, length), buffers.sge(1, length));
+  send_to_self(port, qp.get(), buffers.sge(0, length), buffers.sge(1, length));
 
   const std::optional<Psn> psn =
       verbs::change_state(qp.get(), IBV_QPS_ERR) ? query_next_expected_psn(qp.get()) : std::nullopt;

@@ -114,6 +114,11 @@ void ShmRail::send_control(const RailAddress& to, Bytes message, bool /*full_siz
   }
 }
 
+void ShmRail::knock(const RailAddress& to, Bytes message) {
+  const bool gone = presence_.is_gone(std::bit_cast<Address>(to).id);
+  owner_.on_finding(message, gone ? Finding::kClosed : Finding::kAnswered);
+}
+
 std::unique_ptr<Lane> ShmRail::create_lane(const LaneSpec& spec, LaneOwner& owner) {
   const auto address = std::bit_cast<Address>(spec.remote_rail);
   std::shared_ptr<Neighbour> neighbour = neighbour_at(address);

@@ -25,6 +25,7 @@ class ShmRail final : public Rail, Poller::Handler {
   [[nodiscard]] RailAddress address() const override;
   [[nodiscard]] bool up() const override { return true; }
   [[nodiscard]] Reach reach(const RailAddress& remote, bool same_host) const override;
+  void knock(const RailAddress& to, Bytes message) override;
   void send_control(const RailAddress& to, Bytes message, bool full_size) override;
   [[nodiscard]] std::unique_ptr<Lane> create_lane(const LaneSpec& spec, LaneOwner& owner) override;
   unsigned poll() override;

@@ -1,8 +1,10 @@
 #include "uct_tcp/control_socket.h"
 
-#include <linux/errqueue.h>
-
 #include <algorithm>
+
+#include "common/error.h"
+#include "common/icmp.h"
+#include "common/log.h"
 
 namespace ucxft::tcp {
 namespace {
@@ -12,26 +14,39 @@ constexpr size_t kPacketHeaders = 48;   // IPv6 and UDP
 constexpr int kSocketBuffer = 4 << 20;  // every peer may speak at once; the kernel may give less
 constexpr unsigned kBatch = 64;         // a flood must not starve the lanes
 
-}  // namespace
-
-ControlSocket::ControlSocket(const Interface& interface, Rail& rail, RailOwner& owner,
-                             Poller& poller)
-    : interface_(interface),
-      rail_(rail),
-      owner_(owner),
-      poller_(poller),
-      socket_(open_socket(interface, SOCK_DGRAM)) {
-  if (interface.address.family == AF_INET) {
-    set_option(socket_, IPPROTO_IP, IP_RECVERR, 1);
-  } else {
-    set_option(socket_, IPPROTO_IPV6, IPV6_RECVERR, 1);
-  }
-  set_option(socket_, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
-  set_option(socket_, SOL_SOCKET, SO_SNDBUF, kSocketBuffer);
-  poller_.add(socket_.get(), *this);
+// False if the socket's buffer is full.
+bool transmit(const FileDescriptor& socket, const msghdr& datagram) {
+  // The first try may only report an earlier datagram's ICMP error.
+  return sendmsg(socket.get(), &datagram, 0) >= 0 ||
+         (errno != EAGAIN && (sendmsg(socket.get(), &datagram, 0) >= 0 || errno != EAGAIN));
 }
 
-ControlSocket::~ControlSocket() { poller_.remove(socket_.get(), *this); }
+}  // namespace
+
+ControlSocket::ControlSocket(const Interface& interface, uint16_t port, Rail& rail,
+                             RailOwner& owner, Poller& poller)
+    : interface_(interface), rail_(rail), owner_(owner), poller_(poller), socket_(open(port)) {}
+
+ControlSocket::~ControlSocket() {
+  poller_.remove(socket_.get(), *this);
+  close_overflow();
+}
+
+FileDescriptor ControlSocket::open(uint16_t port) {
+  FileDescriptor socket = open_socket(interface_, SOCK_DGRAM, port);
+  queue_icmp_errors(socket);
+  set_option(socket, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
+  set_option(socket, SOL_SOCKET, SO_SNDBUF, kSocketBuffer);
+  poller_.add(socket.get(), *this);
+  return socket;
+}
+
+void ControlSocket::close_overflow() {
+  if (overflow_) {
+    poller_.remove(overflow_.get(), *this);
+    overflow_ = {};
+  }
+}
 
 void ControlSocket::send(const SocketAddress& to, Bytes message, bool full_size) {
   static const std::array<std::byte, kLargestPacket> padding{};
@@ -40,48 +55,57 @@ void ControlSocket::send(const SocketAddress& to, Bytes message, bool full_size)
   std::array<iovec, 2> pieces{iovec{const_cast<std::byte*>(message.data()), message.size()},
                               iovec{const_cast<std::byte*>(padding.data()),
                                     full_size && packet > used ? packet - used : 0}};
-  Sockaddr destination(to, to.control_port);
-  const msghdr header{destination.get(), destination.size(), pieces.data(), pieces.size()};
-  // The first try may only report an earlier datagram's ICMP error.
-  if (sendmsg(socket_.get(), &header, 0) < 0) {
-    sendmsg(socket_.get(), &header, 0);
+  Sockaddr destination(to.ip, to.control_port);
+  const msghdr datagram{destination.get(), destination.size(), pieces.data(), pieces.size()};
+  if (!transmit(socket_, datagram)) {
+    send_on_overflow(datagram);
+  }
+}
+
+// Datagrams for a host that does not answer ARP wait in the kernel for seconds, and count against
+// their socket's buffer. A few such hosts would silence us to all the others.
+void ControlSocket::send_on_overflow(const msghdr& datagram) {
+  if (overflow_ && transmit(overflow_, datagram)) {
+    return;
+  }
+  close_overflow();
+  try {
+    overflow_ = open(0);
+    transmit(overflow_, datagram);
+  } catch (const Error& error) {
+    UCXFT_DEBUG("a control message is dropped: %s", error.what());
   }
 }
 
 unsigned ControlSocket::on_ready(uint32_t events) {
-  if ((events & EPOLLERR) != 0) {
-    read_errors();
+  receive(socket_, events);
+  if (overflow_) {
+    receive(overflow_, events);
   }
+  return 0;
+}
+
+void ControlSocket::receive(const FileDescriptor& socket, uint32_t events) {
   std::array<std::byte, kMaxControlMessage> message;
+  for (unsigned i = 0; i < kBatch && (events & EPOLLERR) != 0; ++i) {
+    const std::optional<IcmpError> error = take_icmp_error(socket, message);
+    if (!error) {
+      break;
+    }
+    if (error->rejected) {
+      owner_.on_finding(error->quoted, Finding::kDatagramRejected);
+    }
+  }
   for (unsigned i = 0; i < kBatch; ++i) {
     Sockaddr source;
     const ssize_t size =
-        recvfrom(socket_.get(), message.data(), message.size(), 0, source.get(), &source.size());
+        recvfrom(socket.get(), message.data(), message.size(), 0, source.get(), &source.size());
     if (size < 0) {
       break;
     }
     const Bytes answer = owner_.on_control(rail_, Bytes(message).first(size));
     if (!answer.empty()) {
-      sendto(socket_.get(), answer.data(), answer.size(), 0, source.get(), source.size());
-    }
-  }
-  return 0;
-}
-
-void ControlSocket::read_errors() {
-  std::array<std::byte, kMaxControlMessage> quoted;
-  alignas(cmsghdr) std::array<char, 256> ancillary;
-  for (unsigned i = 0; i < kBatch; ++i) {
-    iovec piece{quoted.data(), quoted.size()};
-    msghdr header{nullptr, 0, &piece, 1, ancillary.data(), ancillary.size()};
-    const ssize_t size = recvmsg(socket_.get(), &header, MSG_ERRQUEUE);
-    if (size < 0) {
-      return;
-    }
-    const cmsghdr* item = CMSG_FIRSTHDR(&header);
-    if (item != nullptr &&
-        reinterpret_cast<const sock_extended_err*>(CMSG_DATA(item))->ee_errno == ECONNREFUSED) {
-      owner_.on_refused(Bytes(quoted).first(size));
+      sendto(socket.get(), answer.data(), answer.size(), 0, source.get(), source.size());
     }
   }
 }

@@ -8,7 +8,7 @@
 
 namespace ucxft::tcp {
 
-// One device for each selected interface that has an address. Throws Error.
+// One device for each selected interface that has an address or may get one. Throws Error.
 std::vector<std::unique_ptr<Device>> open_devices(const DeviceFilter& selected);
 
 }  // namespace ucxft::tcp

@@ -1,15 +1,16 @@
 #include "uct_tcp/interfaces.h"
 
 #include <linux/if.h>
+#include <netlink/attr.h>
+#include <netlink/msg.h>
 #include <netlink/netlink.h>
 #include <netlink/route/addr.h>
 #include <netlink/route/link.h>
 
-#include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #include "common/error.h"
-#include "common/log.h"
 
 namespace ucxft::tcp {
 namespace {
@@ -26,9 +27,27 @@ void check(int result) {
 
 Socket open_socket() {
   Socket socket(nl_socket_alloc(), nl_socket_free);
-  check(socket ? nl_connect(socket.get(), NETLINK_ROUTE) : -NLE_NOMEM);
+  if (!socket || nl_connect(socket.get(), NETLINK_ROUTE) < 0) {
+    throw_errno("cannot open a netlink socket");
+  }
   return socket;
 }
+
+Cache read_addresses(const Socket& socket) {
+  nl_cache* cache = nullptr;
+  check(rtnl_addr_alloc_cache(socket.get(), &cache));
+  return {cache, nl_cache_free};
+}
+
+template <typename Object, typename Visitor>
+void for_each(const Cache& cache, Visitor visit) {
+  for (nl_object* item = nl_cache_get_first(cache.get()); item != nullptr;
+       item = nl_cache_get_next(item)) {
+    visit(reinterpret_cast<Object*>(item));
+  }
+}
+
+bool has_carrier(unsigned flags) { return (flags & IFF_UP) != 0 && (flags & IFF_LOWER_UP) != 0; }
 
 bool is_usable(rtnl_addr* address) {
   const int family = rtnl_addr_get_family(address);
@@ -37,14 +56,35 @@ bool is_usable(rtnl_addr* address) {
          (rtnl_addr_get_flags(address) & IFA_F_TENTATIVE) == 0;
 }
 
-Interface describe(rtnl_link* link, rtnl_addr* address) {
-  Interface interface{rtnl_link_get_name(link), rtnl_link_get_ifindex(link)};
-  const nl_addr* ip = rtnl_addr_get_local(address);
-  std::memcpy(interface.address.ip.data(), nl_addr_get_binary_addr(ip), nl_addr_get_len(ip));
-  interface.address.family = rtnl_addr_get_family(address);
-  interface.address.prefix_bits = rtnl_addr_get_prefixlen(address);
-  interface.address.mtu = rtnl_link_get_mtu(link);
-  interface.address.loopback = (rtnl_link_get_flags(link) & IFF_LOOPBACK) != 0 ? 1 : 0;
+IpAddress local_ip(rtnl_addr* address) {
+  const nl_addr* local = rtnl_addr_get_local(address);
+  const size_t size = std::min<size_t>(nl_addr_get_len(local), sizeof(IpAddress));
+  IpAddress ip = kAnyIpv4;
+  std::memcpy(ip.data() + ip.size() - size, nl_addr_get_binary_addr(local), size);
+  return ip;
+}
+
+Interface describe(rtnl_link* link, const Cache& addresses, const IpAddress& current) {
+  const unsigned flags = rtnl_link_get_flags(link);
+  Interface interface{.name = rtnl_link_get_name(link),
+                      .index = rtnl_link_get_ifindex(link),
+                      .address = {.mtu = rtnl_link_get_mtu(link),
+                                  .loopback = (flags & IFF_LOOPBACK) != 0 ? 1U : 0U},
+                      .carrier = has_carrier(flags),
+                      .has_master = rtnl_link_get_master(link) != 0};
+  std::optional<std::tuple<bool, bool, bool>> best;
+  for_each<rtnl_addr>(addresses, [&](rtnl_addr* address) {
+    if (rtnl_addr_get_ifindex(address) != interface.index || !is_usable(address)) {
+      return;
+    }
+    const IpAddress ip = local_ip(address);
+    const bool lasting = (rtnl_addr_get_flags(address) & (IFA_F_TEMPORARY | IFA_F_DEPRECATED)) == 0;
+    if (const std::tuple rank(is_ipv4(ip), lasting, ip == current); rank > best) {
+      best = rank;
+      interface.address.ip = ip;
+      interface.address.prefix_bits = rtnl_addr_get_prefixlen(address) + (is_ipv4(ip) ? 96 : 0);
+    }
+  });
   return interface;
 }
 
@@ -55,60 +95,71 @@ std::vector<Interface> list_interfaces() {
   nl_cache* cache = nullptr;
   check(rtnl_link_alloc_cache(socket.get(), AF_UNSPEC, &cache));
   const Cache links(cache, nl_cache_free);
-  check(rtnl_addr_alloc_cache(socket.get(), &cache));
-  const Cache addresses(cache, nl_cache_free);
-
-  // The kernel lists IPv4 addresses first.
+  const Cache addresses = read_addresses(socket);
   std::vector<Interface> interfaces;
-  for (nl_object* item = nl_cache_get_first(cache); item != nullptr;
-       item = nl_cache_get_next(item)) {
-    auto* address = reinterpret_cast<rtnl_addr*>(item);
-    const int index = rtnl_addr_get_ifindex(address);
-    const LinkObject link(rtnl_link_get(links.get(), index), rtnl_link_put);
-    if (link && is_usable(address) &&
-        std::ranges::count(interfaces, index, &Interface::index) == 0) {
-      interfaces.push_back(describe(link.get(), address));
-    }
-  }
+  for_each<rtnl_link>(
+      links, [&](rtnl_link* link) { interfaces.push_back(describe(link, addresses, {})); });
   return interfaces;
 }
 
-CarrierWatch::CarrierWatch(std::string name, Poller& poller, std::function<void()> on_change)
-    : name_(std::move(name)),
+std::optional<Interface> find_interface(const std::string& name, const IpAddress& current) {
+  const Socket socket = open_socket();
+  rtnl_link* found = nullptr;
+  const int result = rtnl_link_get_kernel(socket.get(), 0, name.c_str(), &found);
+  if (result == -NLE_NODEV || result == -NLE_OBJ_NOTFOUND) {
+    return std::nullopt;
+  }
+  check(result);
+  const LinkObject link(found, rtnl_link_put);
+  return describe(found, read_addresses(socket), current);
+}
+
+InterfaceWatch::InterfaceWatch(const Interface& interface, Poller& poller, Listener listener)
+    : interface_(interface),
       poller_(poller),
-      on_change_(std::move(on_change)),
+      listener_(std::move(listener)),
       events_(open_socket()) {
-  check(nl_socket_add_membership(events_.get(), RTNLGRP_LINK));
-  up_ = read_carrier();
+  check(nl_socket_add_memberships(events_.get(), RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
+                                  RTNLGRP_IPV6_IFADDR, 0));
   poller_.add(nl_socket_get_fd(events_.get()), *this);
 }
 
-CarrierWatch::~CarrierWatch() { poller_.remove(nl_socket_get_fd(events_.get()), *this); }
+InterfaceWatch::~InterfaceWatch() { poller_.remove(nl_socket_get_fd(events_.get()), *this); }
 
-bool CarrierWatch::read_carrier() const {
-  rtnl_link* found = nullptr;
-  if (rtnl_link_get_kernel(open_socket().get(), 0, name_.c_str(), &found) < 0) {
-    return false;
+unsigned InterfaceWatch::on_ready(uint32_t /*events*/) {
+  alignas(nlmsghdr) std::array<char, 8192> buffer;
+  for (;;) {
+    int size = static_cast<int>(recv(nl_socket_get_fd(events_.get()), buffer.data(), buffer.size(),
+                                     MSG_DONTWAIT | MSG_TRUNC));
+    if (size < 0 && errno != ENOBUFS) {
+      return 0;
+    }
+    if (size < 0 || size > std::ssize(buffer)) {
+      listener_(false);  // Something was missed.
+      continue;
+    }
+    for (auto* message = reinterpret_cast<nlmsghdr*>(buffer.data()); nlmsg_ok(message, size) != 0;
+         message = nlmsg_next(message, &size)) {
+      on_message(*message);
+    }
   }
-  const LinkObject link(found, rtnl_link_put);
-  constexpr unsigned kCarrying = IFF_UP | IFF_LOWER_UP;
-  return (rtnl_link_get_flags(found) & kCarrying) == kCarrying;
 }
 
-unsigned CarrierWatch::on_ready(uint32_t /*events*/) {
-  // Events can overflow, so they only prompt a look at the link itself.
-  char discarded = 0;
-  while (recv(nl_socket_get_fd(events_.get()), &discarded, 1, MSG_DONTWAIT | MSG_TRUNC) > 0) {
-  }
-  try {
-    if (read_carrier() != up_) {
-      up_ = !up_;
-      on_change_();
+void InterfaceWatch::on_message(nlmsghdr& message) {
+  if (message.nlmsg_type == RTM_NEWADDR || message.nlmsg_type == RTM_DELADDR) {
+    const auto* address = static_cast<const ifaddrmsg*>(nlmsg_data(&message));
+    if (static_cast<int>(address->ifa_index) == interface_.index) {
+      listener_(false);
     }
-  } catch (const Error& error) {
-    UCXFT_WARN("cannot read the carrier of %s: %s", name_.c_str(), error.what());
+  } else if (message.nlmsg_type == RTM_NEWLINK || message.nlmsg_type == RTM_DELLINK) {
+    const auto* link = static_cast<const ifinfomsg*>(nlmsg_data(&message));
+    const nlattr* name = nlmsg_find_attr(&message, sizeof(*link), IFLA_IFNAME);
+    if (link->ifi_index == interface_.index) {
+      listener_(!has_carrier(link->ifi_flags));
+    } else if (name != nullptr && nla_strcmp(name, interface_.name.c_str()) == 0) {
+      listener_(false);
+    }
   }
-  return 0;
 }
 
 }  // namespace ucxft::tcp

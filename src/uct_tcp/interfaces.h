@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,38 +10,40 @@
 #include "uct_tcp/socket_address.h"
 
 struct nl_sock;
+struct nlmsghdr;
 
 namespace ucxft::tcp {
 
 struct Interface {
   std::string name;
   int index = 0;
-  SocketAddress address;  // without ports
+  SocketAddress address;  // without ports. Its best one: IPv4 before IPv6, lasting before temporary
+  bool carrier = false;
+  bool has_master = false;  // a bond, a bridge or a VRF
 };
 
-// The interfaces that have an address, each with one of them: IPv4 if it has that. Throws Error.
+// Both throw Error. Among equally good addresses, the second keeps `current`.
 std::vector<Interface> list_interfaces();
+std::optional<Interface> find_interface(const std::string& name, const IpAddress& current);
 
-// Follows one interface's carrier through netlink.
-class CarrierWatch final : private Poller::Handler {
+// Listens to netlink for what concerns one interface, or a new one of its name.
+class InterfaceWatch final : private Poller::Handler {
  public:
-  // Throws Error.
-  CarrierWatch(std::string name, Poller& poller, std::function<void()> on_change);
-  ~CarrierWatch();
+  // After a lost carrier there is nothing more to find out. After other news it has to be read.
+  using Listener = std::function<void(bool carrier_lost)>;
 
-  [[nodiscard]] bool up() const { return up_; }
+  // Throws Error.
+  InterfaceWatch(const Interface& interface, Poller& poller, Listener listener);
+  ~InterfaceWatch();
 
  private:
   unsigned on_ready(uint32_t events) override;
-  [[nodiscard]] bool read_carrier() const;
+  void on_message(nlmsghdr& message);
 
-  using Socket = std::unique_ptr<nl_sock, void (*)(nl_sock*)>;
-
-  std::string name_;
+  const Interface& interface_;
   Poller& poller_;
-  std::function<void()> on_change_;
-  Socket events_;
-  bool up_ = false;
+  Listener listener_;
+  std::unique_ptr<nl_sock, void (*)(nl_sock*)> events_;
 };
 
 }  // namespace ucxft::tcp

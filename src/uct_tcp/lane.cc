@@ -54,7 +54,7 @@ void Lane::connect(const LaneAddress& remote) {
   }
   cookie_ = unwrap<uint64_t>(remote);
   const SocketAddress rail = SocketAddress::from(spec_.remote_rail);
-  Sockaddr listener(rail, rail.listener_port);
+  Sockaddr listener(rail.ip, rail.listener_port);
   try {
     FileDescriptor socket = open_socket(group_.interface, SOCK_STREAM);
     if (::connect(socket.get(), listener.get(), listener.size()) != 0 && errno != EINPROGRESS) {
@@ -71,8 +71,12 @@ void Lane::adopt(const Hello& hello, FileDescriptor socket) {
     return;
   }
   group_.awaiting_connection.erase(cookie_);
-  attach(std::move(socket), EPOLLIN);
-  say_hello();
+  try {
+    attach(std::move(socket), EPOLLIN);
+    say_hello();
+  } catch (const Error& error) {
+    break_with(error.what());
+  }
   if (state_ == State::kConnecting) {
     enter(State::kConnected);
   }

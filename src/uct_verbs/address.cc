@@ -9,20 +9,7 @@ namespace {
 constexpr unsigned kGidBits = 128;
 constexpr unsigned kMaxMtu = 4096;
 
-unsigned common_bits(const Gid& one, const Gid& other) {
-  const auto [mine, theirs] = std::ranges::mismatch(one, other);
-  if (mine == one.end()) {
-    return kGidBits;
-  }
-  return 8 * (mine - one.begin()) + std::countl_zero(static_cast<uint8_t>(*mine ^ *theirs));
-}
-
 }  // namespace
-
-bool is_ipv4(const Gid& gid) {
-  constexpr Gid kMapped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  return common_bits(gid, kMapped) >= 96;
-}
 
 RailAddress encode(const ControlAddress& address) {
   static_assert(WireType<ControlAddress>);

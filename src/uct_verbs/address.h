@@ -1,33 +1,38 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 
 #include "common/rail.h"
+#include "common/sockaddr.h"
 
 namespace ucxft::verbs {
 
-enum class Fabric : uint8_t { kInfiniBand = 1, kRoceV1, kRoceV2 };
+enum class Fabric : uint8_t { kNone, kInfiniBand, kRoceV1, kRoceV2 };
 
-using Gid = std::array<uint8_t, 16>;
+using Gid = IpAddress;
 
-[[nodiscard]] bool is_ipv4(const Gid& gid);
+// No administrator chose it, so IP does not lead there.
+[[nodiscard]] inline bool is_link_local(const Gid& gid) { return gid[0] == 0xfe && gid[1] == 0x80; }
 
 struct PortAddress {
   Gid gid{};
-  uint16_t lid = 0;  // InfiniBand only
-  uint16_t mtu = 0;  // bytes
-  Fabric fabric = Fabric::kInfiniBand;
-  uint8_t subnet_bits = 0;  // of the GID
-  uint16_t reserved = 0;
+  uint16_t lid = 0;               // InfiniBand only
+  uint16_t mtu = 0;               // bytes
+  Fabric fabric = Fabric::kNone;  // until the port has had an address
+  uint8_t subnet_bits = 0;        // of the GID
+
+  [[nodiscard]] bool has_ip() const { return fabric > Fabric::kInfiniBand && !is_link_local(gid); }
+
+  bool operator==(const PortAddress&) const = default;
 };
 
 // What a RailAddress holds on an RDMA rail.
 struct ControlAddress {
   PortAddress port;
+  uint16_t witness_port = 0;
   uint32_t qpn = 0;
-  uint32_t reserved = 0;
+  in_addr witness_host{};  // where the GID is no IP address
 };
 
 // Numbers 0 and 1 belong to the subnet's management.

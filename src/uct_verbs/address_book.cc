@@ -33,6 +33,13 @@ void AddressBook::look_up(const ibv_ah_attr& path, User user) {
   search->second.users.push_back(std::move(user));
 }
 
+void AddressBook::forget_all() {
+  known_.clear();
+  for (auto& [key, search] : searches_) {
+    search.outdated = true;
+  }
+}
+
 void AddressBook::start_search(const Key& key, const ibv_ah_attr& path) {
   try {
     std::jthread thread([this, key, attributes = path]() mutable {
@@ -56,7 +63,7 @@ unsigned AddressBook::finish_searches() {
     for (const User& user : search.mapped().users) {
       user(handle.get());
     }
-    if (handle) {
+    if (handle && !search.mapped().outdated) {
       known_.emplace(key, std::move(handle));
     }
   }

@@ -26,11 +26,15 @@ class AddressBook {
   // Calls `user` now, or from the Poller once the handle is made.
   void look_up(const ibv_ah_attr& path, User user);
 
+  // Our own address has changed, and each handle names it.
+  void forget_all();
+
  private:
   using Key = std::tuple<Gid, uint16_t, uint8_t>;  // the peer's GID and LID, and our GID's index
 
   struct Search {
     std::vector<User> users;
+    bool outdated = false;
     std::jthread thread;
   };
 

@@ -13,15 +13,14 @@ constexpr uint32_t kSends = 128;
 constexpr uint32_t kReceives = 255;
 
 // A datagram is received behind room for its route header.
-size_t receive_size(const Port& port) { return sizeof(ibv_grh) + port.address().mtu; }
+size_t receive_size(const Port& port) { return sizeof(ibv_grh) + port.largest_mtu(); }
 
 }  // namespace
 
-ControlChannel::ControlChannel(const PortMonitor& monitor, Poller& poller, Receiver receiver)
-    : monitor_(monitor),
-      port_(monitor.port()),
+ControlChannel::ControlChannel(const Port& port, Poller& poller, Receiver receiver)
+    : port_(port),
       receiver_(std::move(receiver)),
-      send_buffers_(port_.card(), kSends, port_.address().mtu),
+      send_buffers_(port_.card(), kSends, port_.largest_mtu()),
       receive_buffers_(port_.card(), kReceives, receive_size(port_)),
       addresses_(port_.card(), poller),
       channel_(port_.card(), poller, [this](void*) { return receive(); }),
@@ -43,17 +42,13 @@ ControlChannel::ControlChannel(const PortMonitor& monitor, Poller& poller, Recei
   }
 }
 
-RailAddress ControlChannel::address() const {
-  return encode(ControlAddress{port_.address(), qp_->qp_num});
-}
-
 void ControlChannel::send(const RailAddress& to, Bytes message, bool full_size) {
   const std::optional<ControlAddress> remote = decode(to);
   if (!remote || reach(port_.address(), remote->port) == Reach::kNone ||
       message.size() > kMaxControlMessage) {
     return;
   }
-  const std::optional<ibv_ah_attr> path = monitor_.path_to(remote->port);
+  const std::optional<ibv_ah_attr> path = port_.path_to(remote->port);
   if (!path) {
     return;
   }

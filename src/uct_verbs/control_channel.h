@@ -6,7 +6,7 @@
 #include "uct_verbs/address_book.h"
 #include "uct_verbs/completion_channel.h"
 #include "uct_verbs/pinned_buffers.h"
-#include "uct_verbs/port_monitor.h"
+#include "uct_verbs/port.h"
 
 namespace ucxft::verbs {
 
@@ -16,9 +16,10 @@ class ControlChannel {
   using Receiver = std::function<void(Bytes message)>;
 
   // Throws Error.
-  ControlChannel(const PortMonitor& monitor, Poller& poller, Receiver receiver);
+  ControlChannel(const Port& port, Poller& poller, Receiver receiver);
 
-  [[nodiscard]] RailAddress address() const;
+  [[nodiscard]] uint32_t qpn() const { return qp_->qp_num; }
+  void forget_paths() { addresses_.forget_all(); }
 
   // As Rail::send_control.
   void send(const RailAddress& to, Bytes message, bool full_size);
@@ -29,7 +30,6 @@ class ControlChannel {
   void post_receive(uint64_t buffer);
   unsigned receive();
 
-  const PortMonitor& monitor_;
   const Port& port_;
   Receiver receiver_;
   PinnedBuffers send_buffers_;

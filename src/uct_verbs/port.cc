@@ -1,15 +1,11 @@
 #include "uct_verbs/port.h"
 
-#include <ifaddrs.h>
-#include <netinet/in.h>
-
 #include <algorithm>
 #include <bit>
-#include <cstring>
-#include <numeric>
 #include <vector>
 
 #include "common/log.h"
+#include "uct_verbs/host_addresses.h"
 
 namespace ucxft::verbs {
 namespace {
@@ -46,44 +42,15 @@ std::vector<GidEntry> query_gids(const Card& card, uint8_t port, const ibv_port_
 }
 
 // RoCE v2 can be routed, and an address that somebody configured beats a link-local one.
-std::optional<GidEntry> choose_gid(const std::vector<GidEntry>& entries) {
-  const auto best = std::ranges::max_element(entries, {}, [](const GidEntry& entry) {
-    const bool link_local = entry.gid[0] == 0xfe && entry.gid[1] == 0x80;
-    return std::tuple(entry.fabric == Fabric::kRoceV2, is_ipv4(entry.gid), !link_local);
+std::optional<GidEntry> choose_gid(const std::vector<GidEntry>& entries, const Gid& current) {
+  const auto best = std::ranges::max_element(entries, {}, [&](const GidEntry& entry) {
+    return std::tuple(entry.fabric == Fabric::kRoceV2, is_ipv4(entry.gid),
+                      !is_link_local(entry.gid), entry.gid == current);
   });
   return best == entries.end() ? std::nullopt : std::optional(*best);
 }
 
-// An IPv4 address is mapped, as in a GID.
-Gid as_gid(const sockaddr& address) {
-  if (address.sa_family == AF_INET6) {
-    return std::bit_cast<Gid>(reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
-  }
-  Gid gid{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  std::memcpy(&gid[12], &reinterpret_cast<const sockaddr_in&>(address).sin_addr, sizeof(in_addr));
-  return gid;
-}
-
-// A RoCE GID is an interface's address. If no interface has it, it is a subnet of its own.
-uint8_t roce_subnet_bits(const Gid& gid) {
-  ifaddrs* first = nullptr;
-  uint8_t bits = 8 * sizeof(Gid);
-  if (getifaddrs(&first) != 0) {
-    return bits;
-  }
-  const int family = is_ipv4(gid) ? AF_INET : AF_INET6;
-  for (const ifaddrs* item = first; item != nullptr; item = item->ifa_next) {
-    if (item->ifa_addr != nullptr && item->ifa_netmask != nullptr &&
-        item->ifa_addr->sa_family == family && as_gid(*item->ifa_addr) == gid) {
-      const Gid mask = as_gid(*item->ifa_netmask);
-      const int mapping_zeros = family == AF_INET ? 80 : 0;
-      bits = std::accumulate(mask.begin(), mask.end(), mapping_zeros,
-                             [](int sum, uint8_t byte) { return sum + std::popcount(byte); });
-    }
-  }
-  freeifaddrs(first);
-  return bits;
-}
+uint16_t bytes_of_mtu(ibv_mtu mtu) { return 128 << mtu; }
 
 // Width and speed are each one bit, whose position picks from these tables.
 uint32_t megabits_of(const ibv_port_attr& attributes) {
@@ -109,64 +76,74 @@ std::optional<Port> Port::open(const std::shared_ptr<Card>& card, uint8_t number
   const std::string name = port_name(*card, number);
   ibv_port_attr attributes{};
   check(ibv_query_port(card->context(), number, &attributes), "ibv_query_port");
-  const bool roce = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
-  const std::optional<GidEntry> gid = gid_index || !roce
-                                          ? query_gid(*card, number, gid_index.value_or(0))
-                                          : choose_gid(query_gids(*card, number, attributes));
-  if (!gid && gid_index && attributes.state == IBV_PORT_ACTIVE) {
+  const bool active = attributes.state == IBV_PORT_ACTIVE;
+  if (gid_index && active && !query_gid(*card, number, *gid_index)) {
     throw Error(UCS_ERR_INVALID_PARAM,
                 "UCX_IB_GID_INDEX: " + name + " has no GID " + std::to_string(*gid_index));
   }
-  // An InfiniBand port that no subnet manager has seen has LID 0 or the permissive LID.
-  if (!gid || (!roce && (attributes.lid == 0 || attributes.lid == UINT16_MAX))) {
-    UCXFT_INFO("%s is not used: it has no address", name.c_str());
-    return std::nullopt;
-  }
-  const uint16_t mtu = 128 << attributes.active_mtu;
+  const uint16_t mtu = bytes_of_mtu(active ? attributes.active_mtu : attributes.max_mtu);
   if (mtu < kMaxControlMessage) {
     UCXFT_WARN("%s is not used: its MTU of %u is below %zu", name.c_str(), mtu, kMaxControlMessage);
     return std::nullopt;
   }
-
   Port port;
   port.card_ = card;
   port.number_ = number;
-  port.address_ = {.gid = gid->gid,
-                   .lid = roce ? uint16_t{0} : attributes.lid,
-                   .mtu = mtu,
-                   .fabric = gid->fabric,
-                   .subnet_bits = roce ? roce_subnet_bits(gid->gid) : kInfiniBandSubnetBits};
-  port.gid_index_ = gid->index;
+  port.wanted_gid_index_ = gid_index;
+  port.largest_mtu_ = mtu;
   port.megabits_ = megabits_of(attributes);
-  port.needs_global_route_ = roce || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  port.refresh();
   return port;
 }
 
-std::optional<uint8_t> Port::active_gid_index() const {
+void Port::refresh() {
+  take_down();
   ibv_port_attr attributes{};
-  if (ibv_query_port(card_->context(), number_, &attributes) != 0 ||
-      attributes.state != IBV_PORT_ACTIVE ||
-      (address_.fabric == Fabric::kInfiniBand && attributes.lid != address_.lid)) {
-    return std::nullopt;
+  if (ibv_query_port(card_->context(), number_, &attributes) != 0) {
+    return;
   }
-  const auto is_ours = [this](const GidEntry& entry) {
-    return entry.gid == address_.gid && entry.fabric == address_.fabric;
-  };
-  if (const auto entry = query_gid(*card_, number_, gid_index_); entry && is_ours(*entry)) {
-    return gid_index_;
+  const bool roce = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
+  const std::optional<GidEntry> gid =
+      wanted_gid_index_ || !roce
+          ? query_gid(*card_, number_, wanted_gid_index_.value_or(0))
+          : choose_gid(query_gids(*card_, number_, attributes), address_.gid);
+  const uint16_t mtu = std::min(largest_mtu_, bytes_of_mtu(attributes.active_mtu));
+  // An InfiniBand port that no subnet manager has seen has LID 0 or the permissive LID.
+  if (!gid || mtu < kMaxControlMessage ||
+      (roce ? address_.has_ip() && is_link_local(gid->gid)
+            : attributes.lid == 0 || attributes.lid == UINT16_MAX)) {
+    return;
   }
-  const std::vector<GidEntry> entries = query_gids(*card_, number_, attributes);
-  const auto moved = std::ranges::find_if(entries, is_ours);
-  return moved == entries.end() ? std::nullopt : std::optional<uint8_t>(moved->index);
+  address_ = {.gid = gid->gid,
+              .lid = roce ? uint16_t{0} : attributes.lid,
+              .mtu = mtu,
+              .fabric = gid->fabric,
+              .subnet_bits = !roce                      ? kInfiniBandSubnetBits
+                             : gid->gid == address_.gid ? address_.subnet_bits
+                                                        : subnet_bits_of(gid->gid)};
+  needs_global_route_ = roce || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  if (attributes.state == IBV_PORT_ACTIVE) {
+    gid_index_ = gid->index;
+    megabits_ = megabits_of(attributes);
+  }
 }
 
-ibv_ah_attr Port::path_to(const PortAddress& remote, uint8_t gid_index) const {
-  return {.grh = {.dgid = std::bit_cast<ibv_gid>(remote.gid),
-                  .sgid_index = gid_index,
-                  .hop_limit = kHopLimit},
-          .dlid = remote.lid,
-          .is_global = static_cast<uint8_t>(needs_global_route_),
-          .port_num = number_};
+bool Port::is_still_up() const {
+  ibv_port_attr attributes{};
+  return ibv_query_port(card_->context(), number_, &attributes) == 0 &&
+         attributes.state == IBV_PORT_ACTIVE;
+}
+
+std::optional<ibv_ah_attr> Port::path_to(const PortAddress& remote) const {
+  if (!gid_index_) {
+    return std::nullopt;
+  }
+  return ibv_ah_attr{.grh = {.dgid = std::bit_cast<ibv_gid>(remote.gid),
+                             .sgid_index = *gid_index_,
+                             .hop_limit = kHopLimit},
+                     .dlid = remote.lid,
+                     .is_global = static_cast<uint8_t>(needs_global_route_),
+                     .port_num = number_};
 }
 
 }  // namespace ucxft::verbs

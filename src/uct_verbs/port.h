@@ -13,33 +13,41 @@ namespace ucxft::verbs {
 // UCX's name for a port, such as mlx5_0:1.
 [[nodiscard]] std::string port_name(const Card& card, uint8_t number);
 
-// A port and the address that it had when it was opened. It never changes, so threads share it.
+// A port as it was when it was last asked. Each rail has a copy of its own.
 class Port {
  public:
-  // Chooses a GID unless `gid_index` names one. Nothing, with a log line, if the port has no
-  // address or too small an MTU. Throws Error, also for a `gid_index` that names no GID.
+  // Chooses a GID unless `gid_index` names one. Nothing, with a log line, if its MTU is too small.
+  // Throws Error, also for a `gid_index` that names no GID.
   [[nodiscard]] static std::optional<Port> open(const std::shared_ptr<Card>& card, uint8_t number,
                                                 std::optional<unsigned> gid_index);
+
+  // Asks the card. A port that has lost its address is down, and remembers that address.
+  void refresh();
+  void take_down() { gid_index_.reset(); }
+
+  // Whether the card says so now.
+  [[nodiscard]] bool is_still_up() const;
 
   [[nodiscard]] Card& card() const { return *card_; }
   [[nodiscard]] uint8_t number() const { return number_; }
   [[nodiscard]] std::string name() const { return port_name(*card_, number_); }
+  [[nodiscard]] bool up() const { return gid_index_.has_value(); }
   [[nodiscard]] const PortAddress& address() const { return address_; }
   [[nodiscard]] uint32_t megabits() const { return megabits_; }
+  [[nodiscard]] uint16_t largest_mtu() const { return largest_mtu_; }  // it never changes
 
-  // Asks the card. Nothing if the port is down or has lost its address; otherwise the index of its
-  // GID, which may move when an interface goes down and up.
-  [[nodiscard]] std::optional<uint8_t> active_gid_index() const;
-
-  [[nodiscard]] ibv_ah_attr path_to(const PortAddress& remote, uint8_t gid_index) const;
+  // Nothing while the port is down.
+  [[nodiscard]] std::optional<ibv_ah_attr> path_to(const PortAddress& remote) const;
 
  private:
   Port() = default;
 
   std::shared_ptr<Card> card_;
   uint8_t number_ = 0;
+  std::optional<unsigned> wanted_gid_index_;
+  uint16_t largest_mtu_ = 0;
   PortAddress address_;
-  uint32_t gid_index_ = 0;
+  std::optional<uint8_t> gid_index_;  // it may move when an interface goes down and up
   uint32_t megabits_ = 0;
   bool needs_global_route_ = false;
 };

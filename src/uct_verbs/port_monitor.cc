@@ -2,14 +2,11 @@
 
 namespace ucxft::verbs {
 
-PortMonitor::PortMonitor(const Port& port, Poller& poller, Listener& listener)
-    : port_(port),
+PortMonitor::PortMonitor(Port port, Poller& poller, Listener& listener)
+    : port_(std::move(port)),
       listener_(listener),
-      inbox_(port.card().events(), poller, [this] { return handle_events(); }),
-      gid_index_(port.active_gid_index()) {}
-
-std::optional<ibv_ah_attr> PortMonitor::path_to(const PortAddress& remote) const {
-  return gid_index_ ? std::optional(port_.path_to(remote, *gid_index_)) : std::nullopt;
+      inbox_(port_.card().events(), poller, [this] { return handle_events(); }) {
+  port_.refresh();
 }
 
 unsigned PortMonitor::handle_events() {
@@ -21,12 +18,10 @@ unsigned PortMonitor::handle_events() {
       continue;
     }
     // The port is asked, as the event may be old or be about the card's other port.
-    const bool was_up = up();
+    const Port before = port_;
     card_is_dead_ = card_is_dead_ || event->type == IBV_EVENT_DEVICE_FATAL;
-    gid_index_ = card_is_dead_ ? std::nullopt : port_.active_gid_index();
-    if (up() != was_up) {
-      listener_.on_up_changed();
-    }
+    card_is_dead_ ? port_.take_down() : port_.refresh();
+    listener_.on_port_event(before);
   }
   return handled;
 }

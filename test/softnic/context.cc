@@ -121,9 +121,10 @@ void Context::allocate_domain(const Command& command) {
 void Context::register_memory(const Command& command) {
   const auto request = command.core<ib_uverbs_reg_mr>();
   const auto& domain = find(domains_, request.pd_handle);
+  auto pinned = std::make_unique<Pinned>(request.length);
   const uint32_t key = device_.new_memory_key();
   domain->add(key, {request.start, request.length, request.hca_va, request.access_flags});
-  memory_keys_[key] = std::make_shared<MemoryKey>(MemoryKey{domain});
+  memory_keys_[key] = std::make_shared<MemoryKey>(MemoryKey{domain, std::move(pinned)});
   command.reply(ib_uverbs_reg_mr_resp{.mr_handle = key, .lkey = key, .rkey = key});
 }
 

@@ -6,6 +6,7 @@
 
 #include "softnic/command.h"
 #include "softnic/doorbell.h"
+#include "softnic/pinned.h"
 #include "softnic/queue_pair.h"
 
 namespace softnic {
@@ -29,6 +30,7 @@ class Context {
 
   struct MemoryKey {
     std::shared_ptr<ProtectionDomain> domain;
+    std::unique_ptr<Pinned> pinned;
   };
 
   template <class Object>

@@ -28,9 +28,20 @@ Address Port::resolve(uint16_t lid, const uint8_t (&gid)[16]) const {
 
 void Device::set_up(bool up) {
   if (std::exchange(up_, up) != up) {
-    for (EventPipe* listener : listeners_) {
-      listener->raise(kPortNumber, up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
-    }
+    announce(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+  }
+}
+
+void Device::set_address(Address address) {
+  if (std::exchange(port_.address, address) != address) {
+    publish_gid_(port_);
+    announce(port_.is_roce() ? IBV_EVENT_GID_CHANGE : IBV_EVENT_LID_CHANGE);
+  }
+}
+
+void Device::announce(ibv_event_type event) {
+  for (EventPipe* listener : listeners_) {
+    listener->raise(kPortNumber, event);
   }
 }
 

@@ -1,6 +1,8 @@
 // One card with one port: what all the contexts that are open on it share.
 #pragma once
 
+#include <infiniband/verbs.h>
+
 #include <array>
 #include <functional>
 #include <map>
@@ -40,14 +42,17 @@ struct Port {
 
 class Device {
  public:
-  Device(Port port, Wire& wire, const Nanos& clock)
-      : port_(std::move(port)), wire_(wire), clock_(clock) {}
+  using PublishGid = std::function<void(const Port&)>;
+
+  Device(Port port, Wire& wire, const Nanos& clock, PublishGid publish_gid)
+      : port_(std::move(port)), wire_(wire), clock_(clock), publish_gid_(std::move(publish_gid)) {}
 
   [[nodiscard]] const Port& port() const { return port_; }
   [[nodiscard]] Nanos now() const { return clock_; }
   [[nodiscard]] uint32_t window() const { return attachment_->window; }
   [[nodiscard]] bool is_up() const { return up_; }
   void set_up(bool up);
+  void set_address(Address address);
 
   // A context announces itself with the pipe on which it wants port events.
   void add_context(EventPipe& async_events);
@@ -81,9 +86,12 @@ class Device {
   PsnQuery psn_query = PsnQuery::kExact;
 
  private:
+  void announce(ibv_event_type event);
+
   Port port_;
   Wire& wire_;
   const Nanos& clock_;
+  PublishGid publish_gid_;
   std::optional<Wire::Attachment> attachment_;
   bool up_ = true;
   std::set<EventPipe*> listeners_;

@@ -63,7 +63,11 @@ void Machine::install(const std::vector<Port>& ports, std::unique_ptr<Wire> wire
   devices_.clear();
   wire_ = std::move(wire);
   for (const Port& port : ports) {
-    devices_.emplace_back(port, *wire_, clock_);
+    devices_.emplace_back(port, *wire_, clock_, [this](const Port& changed) {
+      if (sysfs_) {
+        sysfs_->publish_gid(changed);
+      }
+    });
   }
   sysfs_ = ports.empty() ? nullptr : std::make_unique<Sysfs>(ports);
 }

@@ -12,21 +12,27 @@ namespace softnic {
 // One port for each name in the comma-separated list. Throws, naming the cause, on a bad name.
 std::vector<Port> ports_on_netdevs(const std::string& names);
 
-// Follows an interface's carrier. Asking takes a kernel lock that anyone may hold for a long time,
-// so a thread of its own asks, and packets never wait.
-class CarrierWatch {
+// Follows the interface of one name. Asking takes a kernel lock that anyone may hold for a long
+// time, so a thread of its own asks, and packets never wait.
+class NetdevWatch {
  public:
-  explicit CarrierWatch(std::string netdev);
+  explicit NetdevWatch(std::string netdev);
 
   [[nodiscard]] bool has_carrier() const { return carrier_; }
+  [[nodiscard]] Address address() const { return address_; }
+  [[nodiscard]] int index() const { return index_; }  // 0 while there is no such interface
 
  private:
-  [[nodiscard]] bool ask() const;
+  void ask();
+  [[nodiscard]] bool ask_for_carrier() const;
   void follow(const std::stop_token& stop);
 
   std::string netdev_;
+  Descriptor probe_;
   Descriptor link_events_;
   std::atomic<bool> carrier_;
+  std::atomic<Address> address_;
+  std::atomic<int> index_;
   std::jthread thread_;
 };
 

@@ -98,6 +98,8 @@ void release_cqes(int device) { Locked()->device(device).release_reports(); }
 
 void set_port_up(int device, bool up) { Locked()->device(device).set_up(up); }
 
+void set_address(int device, uint32_t address) { Locked()->device(device).set_address(address); }
+
 void set_psn_query(int device, PsnQuery behaviour) {
   Locked()->device(device).psn_query = behaviour;
 }

@@ -125,6 +125,10 @@ void release_cqes(int device);
 // its queue pairs keep their state.
 void set_port_up(int device, bool up);
 
+// Gives the port another IPv4 address (in host order) or LID, or none for 0, and raises GID_CHANGE
+// or LID_CHANGE.
+void set_address(int device, uint32_t address);
+
 // How ibv_query_qp answers for the device's queue pairs that are in the error state.
 enum class PsnQuery {
   kExact,

@@ -83,6 +83,16 @@ Sysfs::Sysfs(const std::vector<Port>& ports) {
 
 Sysfs::~Sysfs() { remove_quietly(root_); }
 
+// A reader sees the old GID or the new one, never half of it.
+void Sysfs::publish_gid(const Port& port) const {
+  const fs::path draft = root_ / "gid";
+  std::ofstream(draft) << hex_groups(port.address != 0 ? port.gid_of(port.address) : Gid{}) << '\n';
+  const fs::path gids = root_ / format("sys/class/infiniband/mlx5_%d/ports/1/gids", port.index);
+  std::error_code ignored;
+  fs::create_directories(gids, ignored);
+  fs::rename(draft, gids / "0", ignored);
+}
+
 void Sysfs::describe(const Port& port) const {
   const std::string name = format("mlx5_%d", port.index);
   const std::string node = format("uverbs%d", port.index);
@@ -99,7 +109,6 @@ void Sysfs::describe(const Port& port) const {
   const uint64_t guid = htobe64(port.guid());
   put(device / "node_type", "1: CA");
   put(device / "node_guid", hex_groups({reinterpret_cast<const uint8_t*>(&guid), sizeof(guid)}));
-  put(device / "ports/1/gids/0", hex_groups(port.gid_of(port.address)));
   put(device / "ports/1/pkeys/0", "0xffff");
   put(device / "ports/1/gid_attrs/types/0", port.is_roce() ? "RoCE v2" : "IB/RoCE v1");
   if (!port.netdev.empty()) {
@@ -107,6 +116,7 @@ void Sysfs::describe(const Port& port) const {
   }
   put_link(device / "device", pci);
   put_link(root_ / "sys/class/infiniband" / name, device);
+  publish_gid(port);
 
   const fs::path verbs = root_ / "sys/class/infiniband_verbs" / node;
   put(verbs / "ibdev", name);

@@ -18,6 +18,8 @@ class Sysfs {
   // Stands for "/".
   [[nodiscard]] const std::filesystem::path& root() const { return root_; }
 
+  void publish_gid(const Port& port) const;
+
  private:
   void describe(const Port& port) const;
 

@@ -64,7 +64,7 @@ uint32_t UdpSocket::bind_free_block() {
   const uint32_t start = getpid();
   for (uint32_t i = 0; i < kBlocks - 1; ++i) {
     const uint32_t block = 1 + (start + i) % (kBlocks - 1);
-    const sockaddr_in local = endpoint(device_.port().address, block);
+    const sockaddr_in local = endpoint(INADDR_ANY, block);
     if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&local), sizeof(local)) == 0) {
       return block;
     }
@@ -90,6 +90,12 @@ uint32_t UdpSocket::size_buffers() {
   const uint32_t mtu = device_.port().mtu;
   return std::clamp(granted / kSenders / (mtu + kKernelOverhead), kAckInterval,
                     kMaxWindowBytes / mtu);
+}
+
+void UdpSocket::move_to(int interface_index) {
+  if (interface_index != 0 && std::exchange(interface_index_, interface_index) != interface_index) {
+    set_option(socket_.get(), SOL_SOCKET, SO_BINDTOIFINDEX, interface_index);
+  }
 }
 
 pollfd UdpSocket::waker() const {

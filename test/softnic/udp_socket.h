@@ -16,6 +16,9 @@ class UdpSocket {
   [[nodiscard]] Wire::Attachment attachment() const { return attachment_; }
   [[nodiscard]] pollfd waker() const;
 
+  // The interface may have been made again.
+  void move_to(int interface_index);
+
   void send(const Header& header, Bytes payload);
   void flush();
   bool receive();
@@ -37,6 +40,7 @@ class UdpSocket {
 
   Device& device_;
   Descriptor socket_;
+  int interface_index_ = 0;
   Wire::Attachment attachment_;
   std::deque<Train> trains_;
   std::vector<std::byte> outbox_;

@@ -1,4 +1,4 @@
-// The wire of SOFTNIC_NETDEVS: each device sends on its own interface and follows its carrier.
+// The wire of SOFTNIC_NETDEVS: each device sends on its own interface and follows it.
 #pragma once
 
 #include <map>
@@ -11,8 +11,8 @@ namespace softnic {
 class UdpWire : public Wire {
  public:
   Attachment attach(Device& device) override {
-    const Link& link = links_.try_emplace(&device, device).first->second;
-    device.set_up(link.carrier.has_carrier());
+    Link& link = links_.try_emplace(&device, device).first->second;
+    link.follow(device);
     return link.socket.attachment();
   }
 
@@ -23,7 +23,7 @@ class UdpWire : public Wire {
   bool receive() override {
     bool received = false;
     for (auto& [device, link] : links_) {
-      device->set_up(link.carrier.has_carrier());
+      link.follow(*device);
       received |= link.socket.receive();
     }
     return received;
@@ -44,9 +44,16 @@ class UdpWire : public Wire {
 
  private:
   struct Link {
-    explicit Link(Device& device) : socket(device), carrier(device.port().netdev) {}
+    explicit Link(Device& device) : socket(device), netdev(device.port().netdev) {}
+
+    void follow(Device& device) {
+      socket.move_to(netdev.index());
+      device.set_address(netdev.address());
+      device.set_up(netdev.has_carrier());
+    }
+
     UdpSocket socket;
-    CarrierWatch carrier;
+    NetdevWatch netdev;
   };
 
   std::map<Device*, Link> links_;

@@ -75,6 +75,7 @@ void configure(Endpoint& endpoint, const Params& params) {
   }
   endpoint.user_data =
       field_or(params, UCP_EP_PARAM_FIELD_USER_DATA, &Params::user_data, endpoint.user_data);
+  endpoint.worker.roll_call().on_endpoint(endpoint);
 }
 
 }  // namespace

@@ -53,15 +53,23 @@ TEST(DeviceTest, OffersEveryPortAndListsThoseSelected) {
   EXPECT_NE(info.placement.failure_domain, devices[0]->info().placement.failure_domain);
 }
 
-TEST(DeviceTest, ListsAPortThatIsDown) {
-  softnic::reset();
-  softnic::set_port_up(1, false);
-  const auto devices = open_devices({}, all_devices);
-  ASSERT_EQ(devices.size(), 2);
-  EXPECT_FALSE(devices[1]->info().tokens);
-  EXPECT_FALSE(Worker(*devices[1]).rail->up());
-  softnic::set_port_up(1, true);
-  EXPECT_TRUE(Worker(*devices[1]).rail->up());
+TEST(DeviceTest, TriesAPortThatIsDownWhenItComesUp) {
+  for (const auto query : {softnic::PsnQuery::kExact, softnic::PsnQuery::kStale}) {
+    softnic::reset();
+    softnic::set_psn_query(1, query);
+    softnic::set_port_up(1, false);
+    const auto devices = open_devices({}, all_devices);
+    ASSERT_EQ(devices.size(), 2);
+    DeviceInfo info = devices[1]->info();
+    EXPECT_TRUE(info.tokens);
+    Worker worker(*devices[1]);
+    EXPECT_FALSE(worker.rail->up());
+    softnic::set_port_up(1, true);
+    worker.poll();
+    EXPECT_EQ(worker.ups, std::vector{true});
+    worker.rail->amend(info);
+    EXPECT_EQ(info.tokens, query == softnic::PsnQuery::kExact);
+  }
 }
 
 TEST(DeviceTest, RefusesAGidIndexThatNamesNothing) {
@@ -219,6 +227,20 @@ TEST_P(RailTest, EveryWorkerOfAPortHearsItsEvents) {
   EXPECT_TRUE(there->ups.empty());
 }
 
+TEST_P(RailTest, FollowsItsPortToANewGidOrLid) {
+  const RailAddress old = here->rail->address();
+  softnic::set_address(0, 0);
+  run();
+  EXPECT_EQ(here->rail->address(), old);
+  softnic::set_address(0, GetParam() == LinkLayer::kRoce ? 0xc0000263 : 99);
+  run();
+  EXPECT_EQ(here->ups, (std::vector{false, true}));
+  EXPECT_NE(here->rail->address(), old);
+  End a;
+  End b;
+  connect(a, b, true);
+}
+
 TEST_P(RailTest, AQueuePairsEventReachesItsWorkerWhoeverReadsIt) {
   Worker sibling(*devices[0]);
   End a;
@@ -344,12 +366,13 @@ class FaultyPeer {
     qp_ = verbs::own(ibv_create_qp(port_.card().domain(), &attributes), "ibv_create_qp");
     const verbs::RcAddress local = verbs::prepare_rc(qp_.get(), port_);
     end.lane = worker.rail->create_lane(
-        {.remote_rail = verbs::encode(verbs::ControlAddress{port_.address(), 2}), .tokens = true},
+        {.remote_rail = verbs::encode(verbs::ControlAddress{.port = port_.address(), .qpn = 2}),
+         .tokens = true},
         end);
     end.lane->connect(verbs::encode(local));
     const verbs::RcAddress lane = verbs::decode_rc(end.lane->address());
     const verbs::PortAddress lane_port = verbs::decode(worker.rail->address())->port;
-    verbs::start_receiving(qp_.get(), local, lane, port_.path_to(lane_port, 0), kMtu);
+    verbs::start_receiving(qp_.get(), local, lane, *port_.path_to(lane_port), kMtu);
     verbs::start_sending(qp_.get(), local, lane);
   }
 

@@ -67,9 +67,9 @@ class PlainSocket {
  public:
   explicit PlainSocket(const Rail& rail) {
     const auto address = tcp::SocketAddress::from(rail.address());
-    tcp::Sockaddr listener(address, address.listener_port);
-    socket_ = FileDescriptor(socket(address.family, SOCK_STREAM, 0));
-    tcp::set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
+    Sockaddr listener(address.ip, address.listener_port);
+    socket_ = FileDescriptor(socket(listener.family(), SOCK_STREAM, 0));
+    set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
     EXPECT_EQ(connect(socket_.get(), listener.get(), listener.size()), 0);
   }
 

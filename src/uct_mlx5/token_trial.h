@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "common/settings.h"
+#include "uct_verbs/port.h"
+
+namespace ucxft::mlx5 {
+
+// Decides whether a port gives tokens. One that is down cannot run the PSN self-test, and has no
+// lanes either, so it is believed until it first comes up. Its workers' threads share the verdict.
+class TokenTrial {
+ public:
+  // Throws Error if the settings demand tokens and the port cannot give them.
+  TokenTrial(const verbs::Port& port, const Settings& settings);
+
+  [[nodiscard]] bool passes(const verbs::Port& port);
+
+ private:
+  [[nodiscard]] std::optional<std::string> obstacle(const verbs::Port& port);
+
+  const bool demanded_;
+  std::mutex mutex_;
+  std::optional<bool> verdict_;
+};
+
+[[nodiscard]] bool is_mlx5(const verbs::Card& card);
+
+}  // namespace ucxft::mlx5
