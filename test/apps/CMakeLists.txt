@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 pkg_check_modules(OPEN_MPI REQUIRED IMPORTED_TARGET ompi-c)
-# Its -pthread defines this, which glibc ignores and which rules out the precompiled header.
-add_compile_options(-U_REENTRANT)
+# Its -pthread changes nothing but a macro, and would rule out the precompiled header.
+set_target_properties(PkgConfig::OPEN_MPI PROPERTIES INTERFACE_COMPILE_OPTIONS "")
 find_library(OSHMEM_LIBRARY oshmem REQUIRED)
 # MPICH has a prefix of its own, inside that of the other dependencies.
 find_library(MPICH_LIBRARY mpich PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES mpich/lib REQUIRED)

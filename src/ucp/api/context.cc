@@ -54,7 +54,7 @@ ucs_status_t ucp_init_version(unsigned /*api_major_version*/, unsigned /*api_min
     const Config& chosen = config != nullptr ? object(config) : defaults.emplace(nullptr, nullptr);
     using P = ucp_params_t;
     const char* name = field_or(*params, UCP_PARAM_FIELD_NAME, &P::name, nullptr);
-    auto context = std::unique_ptr<Context>(new Context{
+    std::unique_ptr<Context> context(new Context{
         .name = name != nullptr ? name : "ucxft",
         .features = field_or(*params, UCP_PARAM_FIELD_FEATURES, &P::features, 0),
         .shared_by_threads =

@@ -38,8 +38,9 @@ Region::Region(const Context& context, Extent extent, Source source)
 
 void Region::allocate(const Context& context, void* fixed) {
   for (const auto& device : context.devices) {
-    if ((shared_flag_ = device->allocate(nullptr, sizeof(mapped_))) &&
-        (shared_ = device->allocate(fixed, extent_.length))) {
+    shared_flag_ = device->allocate(nullptr, sizeof(mapped_));
+    shared_ = shared_flag_ ? device->allocate(fixed, extent_.length) : nullptr;
+    if (shared_) {
       flag_in(*shared_flag_) = true;
       extent_.address = reinterpret_cast<uintptr_t>(shared_->memory.data());
       return;
