@@ -5,8 +5,8 @@
 namespace ucxft {
 
 Endpoints::~Endpoints() {
-  for (const auto& [key, endpoint] : endpoints_) {
-    stream::drop_unread(*endpoint);
+  for (auto& [key, endpoint] : endpoints_) {
+    stream::drop_unread(endpoint);
   }
 }
 
@@ -28,8 +28,7 @@ void Endpoints::reveal(Endpoint& endpoint) {
 
 Endpoint& Endpoints::open(Peer& peer, EndpointId id) {
   Endpoint& endpoint =
-      *endpoints_.emplace(Key(&peer, id), std::make_unique<Endpoint>(peer, id, ++last_serial_))
-           .first->second;
+      endpoints_.try_emplace(Key(&peer, id), peer, id, ++last_serial_).first->second;
   peer.endpoints().push_back(endpoint);
   if (peer.gone()) {
     fail_later(endpoint, peer.failure());
@@ -53,9 +52,9 @@ void Endpoints::close(Endpoint& endpoint) {
   endpoints_.erase({&peer, endpoint.id});
 }
 
-Endpoint* Endpoints::find(const Peer& peer, EndpointId id) const {
+Endpoint* Endpoints::find(const Peer& peer, EndpointId id) {
   const auto found = endpoints_.find({&peer, id});
-  return found != endpoints_.end() ? found->second.get() : nullptr;
+  return found != endpoints_.end() ? &found->second : nullptr;
 }
 
 Endpoint* Endpoints::addressed(Peer& peer, EndpointId id) {
@@ -95,8 +94,15 @@ void Endpoints::fail_later(Endpoint& endpoint, ucs_status_t status) {
 
 unsigned Endpoints::report_failures() {
   unsigned reported = 0;
+  List<Endpoint, Failing> due;
+  due.splice(failing_);
   // A handler may close any endpoint.
-  for (; Endpoint* endpoint = failing_.pop_front(); ++reported) {
+  while (Endpoint* endpoint = due.pop_front()) {
+    if (endpoint->worker.active_messages().is_delivering(*endpoint->peer)) {
+      failing_.push_back(*endpoint);
+      continue;
+    }
+    ++reported;
     endpoint->failed = endpoint->failing;
     stream::fail_receives(*endpoint, endpoint->failed);
     endpoint->peer->cancel_unanswered(endpoint->serial, endpoint->failed);

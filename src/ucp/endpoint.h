@@ -63,7 +63,7 @@ class Endpoints {
   // A client's or server's far end is told, after what was sent before.
   void close(Endpoint& endpoint);
 
-  [[nodiscard]] Endpoint* find(const Peer& peer, EndpointId id) const;
+  [[nodiscard]] Endpoint* find(const Peer& peer, EndpointId id);
 
   // The endpoint that a frame names, which is made if the user has yet to. Null if it is closed.
   Endpoint* addressed(Peer& peer, EndpointId id);
@@ -84,14 +84,14 @@ class Endpoints {
  private:
   using Key = std::pair<const Peer*, EndpointId>;
   struct Hash {
-    size_t operator()(const Key& key) const {
+    size_t operator()(const Key& key) const noexcept {
       return std::hash<const Peer*>()(key.first) + key.second;
     }
   };
 
   List<Endpoint, Failing> failing_;
   List<Endpoint, Readable> readable_;
-  std::unordered_map<Key, std::unique_ptr<Endpoint>, Hash> endpoints_;
+  std::unordered_map<Key, Endpoint, Hash> endpoints_;
   uint64_t last_serial_ = 0;
   uint64_t crossed_ = 0;
 };

@@ -37,12 +37,17 @@ Peer::Peer(Worker& worker) : Peer(worker, {.name = "a server"}) { open_ = false;
 
 Peer::~Peer() {
   waiting_.for_each([](Request& request) { request.start = nullptr; });
-  worker_.active_messages().forget(*this);
+  if (in_use_) {
+    worker_.active_messages().forget(*this);
+  }
 }
 
 bool Peer::is_self() const { return address_.worker == worker_.address().worker; }
 
 void Peer::connect() {
+  if (!in_use_) {
+    in_use_ = std::make_unique<InUse>();
+  }
   if (loop_ || connection_ || !open_) {
     return;
   }
@@ -124,13 +129,13 @@ bool Peer::has_parked(uint64_t endpoint) const {
 }
 
 void Peer::schedule_bulk(Exchange& exchange) {
-  bulk_queue_.push_back(exchange);
   wants_pump();
+  in_use_->bulk_queue.push_back(exchange);
 }
 
 void Peer::schedule_stream(Exchange& exchange) {
-  streams_.push_back(exchange);
   wants_pump();
+  in_use_->streams.push_back(exchange);
 }
 
 unsigned Peer::drain_backlog() {
@@ -157,19 +162,26 @@ unsigned Peer::pump(bool by_owner) {
       break;
     }
   }
-  moved += run_in_turn(bulk_queue_);
+  moved += run_in_turn(in_use_->bulk_queue);
   if (by_owner) {
-    moved += run_in_turn(streams_);
+    moved += run_in_turn(in_use_->streams);
   }
-  if (backlog_.empty() && waiting_.empty() && bulk_queue_.empty() && streams_.empty()) {
+  // With no lane it waits for set_lanes, or each progress would visit every peer that fails over.
+  if (!has_queued_work() || (connection_ && in_use_->bulk.empty() && ordered_.channel == nullptr)) {
     List<Peer, Sending>::remove(*this);
   }
   return moved;
 }
 
+bool Peer::has_queued_work() const {
+  return !backlog_.empty() || !waiting_.empty() || !in_use_->bulk_queue.empty() ||
+         !in_use_->streams.empty();
+}
+
 bool Peer::waits_for_owner() const {
   return direct_lane() != nullptr &&
-         (!streams_.empty() || (!waiting_.empty() && !waiting_.front()->buffer.contiguous()));
+         (!in_use_->streams.empty() ||
+          (!waiting_.empty() && !waiting_.front()->buffer.contiguous()));
 }
 
 bool Peer::delivered() const {
@@ -182,9 +194,12 @@ bool Peer::has_unfinished_work() const {
 
 void Peer::set_lanes(LaneInUse ordered, std::span<const LaneInUse> bulk) {
   ordered_ = ordered;
-  bulk_.assign(bulk.begin(), bulk.end());
+  in_use_->bulk.assign(bulk.begin(), bulk.end());
   if (ordered.channel != nullptr) {
     set_eager_limit(ordered.channel->traits().eager_limit);
+  }
+  if (has_queued_work()) {
+    worker_.pump_later(*this);
   }
 }
 

@@ -102,7 +102,7 @@ class Peer final : public LaneOwner,
   void schedule_bulk(Exchange& exchange);
   void schedule_stream(Exchange& exchange);
 
-  [[nodiscard]] bool has_bulk_waiting() const { return !bulk_queue_.empty(); }
+  [[nodiscard]] bool has_bulk_waiting() const { return in_use_ && !in_use_->bulk_queue.empty(); }
 
   // Moves whatever waits. Returns how much moved.
   unsigned pump(bool by_owner);
@@ -115,9 +115,16 @@ class Peer final : public LaneOwner,
   // A message of this length or more goes by rendezvous.
   [[nodiscard]] size_t rendezvous_from() const { return throttled_ ? 0 : rendezvous_from_; }
 
+  // The peer's budget for unexpected messages is spent.
+  [[nodiscard]] bool throttled() const { return throttled_; }
+
   // The lanes for bulk data, in an order that rotates with each use.
-  [[nodiscard]] std::span<const LaneInUse> bulk_lanes() const { return bulk_; }
-  const LaneInUse& next_bulk_lane() { return bulk_[next_bulk_++ % bulk_.size()]; }
+  [[nodiscard]] std::span<const LaneInUse> bulk_lanes() const {
+    return in_use_ ? std::span(in_use_->bulk) : std::span<LaneInUse>();
+  }
+  const LaneInUse& next_bulk_lane() {
+    return in_use_->bulk[in_use_->next_bulk++ % in_use_->bulk.size()];
+  }
 
   // Everything that was sent has been acknowledged. An idle peer has nothing waiting either.
   [[nodiscard]] bool delivered() const;
@@ -153,7 +160,7 @@ class Peer final : public LaneOwner,
 
   // Keeps a frame until the owner's next progress.
   void defer(Bytes header, Bytes payload = {});
-  [[nodiscard]] size_t deferred_bytes() const { return inbox_.bytes(); }
+  [[nodiscard]] size_t deferred_bytes() const { return inbound()->deferred.bytes(); }
 
   // Handles what needed the owner's thread: deferred frames, then the peer's end.
   unsigned catch_up();
@@ -163,17 +170,34 @@ class Peer final : public LaneOwner,
   List<Exchange, OfPeer>& exchanges() { return exchanges_; }
   List<Endpoint, OfPeer>& endpoints() { return endpoints_; }
   EndpointId endpoints_opened = 0;
-  tag::Assembly assembly;
-  am::Message* arriving_message = nullptr;
-  List<am::Message> active_messages;
   rma::Order order;
-  std::unordered_set<ExchangeId> withdrawn_offers;
+
+  struct Inbound {
+    FrameQueue deferred;
+    tag::Assembly assembly;
+    am::Message* arriving_message = nullptr;
+    List<am::Message> active_messages;
+    std::unordered_set<ExchangeId> withdrawn_offers;
+  };
+
+  // Null until the first use, like the lanes.
+  [[nodiscard]] Inbound* inbound() const { return in_use_ ? &in_use_->inbound : nullptr; }
 
  private:
+  // Most peers of a large job are never used, and so never have this.
+  struct InUse {
+    Inbound inbound;
+    std::vector<LaneInUse> bulk;
+    size_t next_bulk = 0;
+    List<Exchange, Runnable> bulk_queue;
+    List<Exchange, Runnable> streams;
+  };
+
   static constexpr size_t kBacklogLimit = size_t{64} << 10;
 
   void queue(Bytes header, Bytes payload);
   void wants_pump();
+  [[nodiscard]] bool has_queued_work() const;
   void set_eager_limit(size_t limit);
   void drop(Request& waiting, ucs_status_t status);
   void abandon_exchanges(ucs_status_t status, const std::function<bool(const Exchange&)>& chosen);
@@ -195,12 +219,7 @@ class Peer final : public LaneOwner,
   bool throttled_ = false;
   bool rejected_ = false;  // it broke the protocol, so nothing more from it is believed
   std::optional<ucs_status_t> gone_;
-  FrameQueue inbox_;
-
-  std::vector<LaneInUse> bulk_;
-  size_t next_bulk_ = 0;
-  List<Exchange, Runnable> bulk_queue_;
-  List<Exchange, Runnable> streams_;
+  std::unique_ptr<InUse> in_use_;
   List<Exchange, OfPeer> exchanges_;
   List<Endpoint, OfPeer> endpoints_;
 

@@ -22,7 +22,7 @@ ucs_status_t checked_status(int8_t status) {
 
 void Peer::on_frame(Bytes frame) {
   if (needs_owner(static_cast<FrameType>(frame[0])) &&
-      (!worker_.driven_by_owner() || !inbox_.empty())) [[unlikely]] {
+      (!worker_.driven_by_owner() || !in_use_->inbound.deferred.empty())) [[unlikely]] {
     defer(frame);
   } else {
     dispatch(frame);
@@ -30,10 +30,10 @@ void Peer::on_frame(Bytes frame) {
 }
 
 void Peer::defer(Bytes header, Bytes payload) {
-  const size_t before = inbox_.bytes();
-  inbox_.push(header, payload);
+  inbound()->deferred.push(header, payload);
   worker_.catch_up_later(*this);
-  worker_.budget().charge(*this, inbox_.bytes() - before);
+  // It is charged what it will take as an unexpected message, which for a short one is far more.
+  worker_.budget().charge(*this, tag::unexpected_cost(header.size() + payload.size()));
 }
 
 void Peer::dispatch(Bytes frame) {
@@ -66,8 +66,9 @@ void Peer::handle(FrameType type, Bytes frame) {
       return worker_.tags().on_first(*this, frame);
     case FrameType::kMore:
       frame = frame.subspan(sizeof(type));
-      return arriving_message != nullptr ? worker_.active_messages().on_more(*this, frame)
-                                         : worker_.tags().on_more(*this, frame);
+      return inbound()->arriving_message != nullptr
+                 ? worker_.active_messages().on_more(*this, frame)
+                 : worker_.tags().on_more(*this, frame);
     case FrameType::kAm:
     case FrameType::kAmOffer:
       return worker_.active_messages().on_first(*this, frame);
@@ -101,7 +102,7 @@ void Peer::handle(FrameType type, Bytes frame) {
       return rndv::Incoming::on_fragment(*this, frame);
     case FrameType::kWithdraw: {
       const auto header = take_header<ExchangeHeader>(frame);
-      return rndv::Incoming::on_withdraw(*this, header.exchange);
+      return rndv::Incoming::on_withdraw(*this, header);
     }
     case FrameType::kFlush:
       return send_receipt(take_header<ExchangeHeader>(frame).exchange, UCS_OK);
@@ -116,7 +117,7 @@ void Peer::handle(FrameType type, Bytes frame) {
     case FrameType::kThrottle:
     case FrameType::kResume:
       throttled_ = type == FrameType::kThrottle;
-      return;
+      return resume_parked();
     case FrameType::kKeepAlive:
       return;
   }
@@ -149,12 +150,12 @@ void Peer::on_bulk_placed(const BulkHeader& header) {
 void Peer::on_lane_event() { connection_->on_lane_event(); }
 
 unsigned Peer::catch_up() {
-  // Handling a frame may add to the inbox, when the peer is this worker.
-  FrameQueue frames = std::exchange(inbox_, {});
-  worker_.budget().refund(frames.bytes());
+  // Handling a frame may defer another, when the peer is this worker.
+  FrameQueue frames = in_use_ ? std::exchange(inbound()->deferred, {}) : FrameQueue();
   unsigned handled = 0;
   for (; !frames.empty(); frames.pop(), ++handled) {
     dispatch(frames.front());
+    worker_.budget().refund(tag::unexpected_cost(frames.front().size()));
   }
   if (gone_) {
     report_gone();
@@ -164,8 +165,10 @@ unsigned Peer::catch_up() {
 }
 
 void Peer::report_gone() {
-  worker_.tags().on_peer_gone(*this);
-  worker_.active_messages().on_peer_gone(*this);
+  if (in_use_) {
+    worker_.tags().on_peer_gone(*this);
+    worker_.active_messages().on_peer_gone(*this);
+  }
   // A flush has nothing left to wait for when the peer has left in good order.
   waiting_.for_each(
       [&](Request& request) { drop(request, request.is_flush ? *gone_ : failure()); });

@@ -259,7 +259,7 @@ class CardLane final : public SimLane, mlx5::CompletionHandler {
     network_.observer.on_delivery(remote_port.host, port.host);
   }
 
-  // The card lets go of local memory at once, but may take in packets for a little longer.
+  // The card reads no memory from now on, but may take in messages and puts for a little longer.
   void start_invalidation() override {
     queue_.hold();
     const bool hangs = dice().percent(network_.conditions.invalidation_fails);
@@ -371,7 +371,8 @@ class CardLane final : public SimLane, mlx5::CompletionHandler {
 
   bool can_take_request() {
     receiver_full.count += messages_.size() >= kReceiveBuffers ? 1 : 0;
-    return !requests_.empty() && messages_.size() < kReceiveBuffers;
+    return !requests_.empty() && messages_.size() < kReceiveBuffers &&
+           (state_ < State::kInvalidating || requests_.front().opcode != Opcode::kRead);
   }
 
   void take_request(Packet& packet) {

@@ -121,16 +121,28 @@ void Scenario::inject_casualty(Process& victim) {
   }
 }
 
+void Scenario::inject_fault_after(Duration delay, const Host& victim) {
+  after(delay, [this, &victim] {
+    if (faults_allowed_) {
+      inject_fault(processes_[victim.number]);
+    }
+  });
+}
+
 void Scenario::on_recovery_step(const Host& one, const Host& other) {
-  if (faults_allowed_ && second_failures_left_ > 0 && dice().percent(second_failures_)) {
+  if (!faults_allowed_ || second_failures_left_ == 0) {
+    return;
+  }
+  if (dice().percent(second_failures_)) {
     --second_failures_left_;
     ++second_failure.count;
-    Process& victim = processes_[dice().one_of({one.number, other.number})];
-    after(dice().spread(100ns, 3 * network_.conditions.latency), [this, &victim] {
-      if (faults_allowed_) {
-        inject_fault(victim);
-      }
-    });
+    inject_fault_after(dice().spread(100ns, 3 * network_.conditions.latency),
+                       dice().percent(50) ? one : other);
+  }
+  // New operations must wait behind the replay.
+  if (dice().percent(10)) {
+    applications_[one.number].burst += 3;
+    processes_[one.number].wake();
   }
 }
 

@@ -27,20 +27,18 @@ size_t Flow::draw_size() const {
 void Flow::call(const char* name, std::shared_ptr<Payload> payload, ucp_ep_h endpoint,
                 std::function<void()> done, const Calls::Post& post) {
   ++operations.count;
-  auto on_outcome = [this, name, payload, done = std::move(done),
+  auto on_outcome = [this, name, done = std::move(done),
                      forced = endpoint == paired ? paired_was_forced_
                                                  : passing_was_forced_](const Outcome& outcome) {
     if (outcome.status == UCS_OK) {
       done();
     } else if (outcome.status == UCS_ERR_CANCELED && *forced) {
       ++cancelled_call.count;
-      cancelled_.push_back(payload);
     } else {
       SIM_CHECK(may_fail, "%s from h%u to h%u fails with no excuse: %s", name, from.number,
                 to.number, ucs_status_string(outcome.status));
       ++excused_error.count;
       failed = true;
-      cancelled_.push_back(payload);
     }
   };
   from.calls.make({name, std::move(payload), std::move(on_outcome)}, post);

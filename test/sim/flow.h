@@ -230,7 +230,6 @@ class Flow {
   // Shared with the calls on each endpoint.
   std::shared_ptr<bool> paired_was_forced_ = std::make_shared<bool>();
   std::shared_ptr<bool> passing_was_forced_ = std::make_shared<bool>();
-  std::vector<std::shared_ptr<Payload>> cancelled_;
 };
 
 }  // namespace ucxft::sim

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <string_view>
 
+#include "sim/scale.h"
 #include "sim/scenario.h"
 
 namespace ucxft::sim {
@@ -16,6 +17,7 @@ constexpr const char* kUsage = R"(Usage: ucxft_sim COMMAND
   seeds FIRST LAST [--coverage]  run these seeds; --coverage fails if a rare branch is not reached
   failovers COUNT [FIRST]        run seeds from FIRST on, until there were so many failovers
   trace SEED                     run one seed, and print every call, fault and log line
+  scale PEERS FAILOVERS          check costs with so many peers, and memory over so many failovers
 )";
 
 // Every so many seeds, one is run again and must do the same.
@@ -23,7 +25,7 @@ constexpr uint64_t kReplayEvery = 50;
 
 uint64_t run_once(uint64_t seed) {
   World run(seed);
-  Scenario scenario(true);
+  Scenario scenario(false);
   scenario.run_episodes(dice().between(10, 150));
   scenario.settle();
   scenario.finish();
@@ -80,6 +82,13 @@ int run(std::string_view command, const std::vector<uint64_t>& numbers, bool cov
   if (command == "trace" && numbers.size() == 1) {
     World::tracing = true;
     run_seed(numbers[0]);
+    return 0;
+  }
+  if (command == "scale" && numbers.size() == 2 && numbers[0] >= 64) {
+    check_unused_endpoints();
+    check_floods();
+    check_fan_out(numbers[0]);
+    check_flat_memory(numbers[1]);
     return 0;
   }
   fputs(kUsage, stderr);

@@ -49,18 +49,21 @@ std::vector<DeviceInfo> draw_rails() {
 bool has_exchanges(Process& process) {
   bool found = false;
   if (process.alive()) {
-    process.internals().for_each_peer(
-        [&](Peer& peer) { found = found || peer.has_unfinished_work(); });
+    process.internals().for_each_peer([&](Peer& peer) {
+      found =
+          found || peer.has_unfinished_work() ||
+          (!peer.gone() && peer.inbound() != nullptr && !peer.inbound()->withdrawn_offers.empty());
+    });
   }
   return found;
 }
 
 }  // namespace
 
-Scenario::Scenario(bool casualties)
-    : casualties_(casualties),
-      network_(draw_conditions(casualties), *this),
-      longest_burst_(dice().one_of({4, 12, 40})),
+Scenario::Scenario(bool steady)
+    : casualties_(!steady),
+      network_(draw_conditions(casualties_), *this),
+      longest_burst_(dice().one_of({6, 20, 60})),
       fences_(dice().one_of({0, 5, 25})),
       second_failures_(dice().one_of({0, 5, 20})) {
   const Settings settings{{"FAILOVER_TIMEOUT", "60s"},
@@ -75,9 +78,8 @@ Scenario::Scenario(bool casualties)
     add_process(rails, settings);
   }
   applications_.resize(count);
-  const size_t largest = dice().percent(3) && casualties
-                             ? kLargestPayload
-                             : dice().one_of<size_t>({300, 3000, 12'000, 20'000});
+  const size_t usual = dice().one_of<size_t>({300, 3000, 12'000, 20'000});
+  const size_t largest = steady ? 300 : dice().percent(3) ? kLargestPayload : usual;
   for (Process& from : processes_) {
     for (Process& to : processes_) {
       flows_.push_back(&from != &to ? std::make_unique<Flow>(from, to, largest) : nullptr);
@@ -203,6 +205,9 @@ void Scenario::excuse(const Host& one, const Host& other) {
 
 void Scenario::on_delivery(const Host& from, const Host& to) {
   flow(from, to).one_sided.observe(false);
+  if (deliveries_until_fault_ > 0 && --deliveries_until_fault_ == 0) {
+    inject_fault_after({}, dice().percent(50) ? from : to);
+  }
 }
 
 // All that the old lane wrote must be consumed before the replay, for a second write to show.
@@ -230,6 +235,7 @@ void Scenario::run_episodes(unsigned count) {
     const Duration latency = network_.conditions.latency;
     world().run_for(dice().spread(latency / 4, 6 * latency + 20us));
     second_failures_left_ = 2;
+    deliveries_until_fault_ = dice().percent(40) ? dice().spread(1, 60) : 0;
     casualties_&& dice().below(250) == 0 ? inject_casualty(victim) : inject_fault(victim);
     world().run_for(dice().percent(25) ? dice().spread(10us, 5ms) : dice().spread(5ms, 250ms));
   }

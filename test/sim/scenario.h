@@ -10,8 +10,9 @@ namespace ucxft::sim {
 // (faults.cc).
 class Scenario final : Network::Observer {
  public:
-  // Without `casualties` no process leaves or dies and every token can be read.
-  explicit Scenario(bool casualties);
+  // A `steady` one can go on for ever in little memory: no process leaves or dies, every token
+  // can be read, and messages are short.
+  explicit Scenario(bool steady);
 
   // Each is a burst of traffic and a fault in the midst of it.
   void run_episodes(unsigned count);
@@ -49,6 +50,7 @@ class Scenario final : Network::Observer {
   // faults.cc
   void on_recovery_step(const Host& one, const Host& other) override;
   void inject_fault(Process& victim);
+  void inject_fault_after(Duration delay, const Host& victim);
   void inject_casualty(Process& victim);
   void reset_lane(Process& victim);
   void cut(Port& port, Duration time);
@@ -63,6 +65,7 @@ class Scenario final : Network::Observer {
   unsigned fences_;           // in percent of the operations
   unsigned second_failures_;  // in percent of the steps of a recovery
   unsigned second_failures_left_ = 0;
+  unsigned deliveries_until_fault_ = 0;
   uint32_t common_rails_;  // every host has a rail in each of these subnets
 
   struct Cut {

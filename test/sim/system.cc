@@ -60,7 +60,8 @@ int __wrap_poll(pollfd* /*fds*/, nfds_t /*count*/, int milliseconds) {
 void __wrap_ucs_log_flush() {}
 
 int __wrap_uname(utsname* system) {
-  snprintf(system->nodename, sizeof(system->nodename), "h%u", Process::running().number);
+  snprintf(system->nodename, sizeof(system->nodename),
+           ucxft::sim::World::tracing ? "h%u" : "compute-node-%04u", Process::running().number);
   return 0;
 }
 pid_t __wrap_getpid() { return 1; }

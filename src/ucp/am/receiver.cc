@@ -14,7 +14,7 @@ Receiver::~Receiver() {
 
 void Receiver::forget(Peer& peer) {
   on_peer_gone(peer);
-  peer.active_messages.for_each([&](Message& message) { discard(message); });
+  peer.inbound()->active_messages.for_each([&](Message& message) { discard(message); });
 }
 
 void Receiver::set_handler(uint16_t id, const Handler& handler) {
@@ -40,7 +40,7 @@ void Receiver::discard(Message& message) { worker_.pool().destroy(message, messa
 
 void Receiver::on_first(Peer& peer, Bytes frame) {
   const auto header = take_header<AmHeader>(frame);
-  if (header.header_length > frame.size() || peer.arriving_message != nullptr) {
+  if (header.header_length > frame.size() || peer.inbound()->arriving_message != nullptr) {
     throw MalformedFrame("an active message has a wrong header");
   }
   const Bytes body = frame.subspan(header.header_length);
@@ -56,34 +56,34 @@ void Receiver::on_first(Peer& peer, Bytes frame) {
   message.filled = body.size();
   if (message.filled < message.data.size()) {
     message.fragmented = true;
-    peer.arriving_message = &message;
+    peer.inbound()->arriving_message = &message;
   } else {
     on_assembled(message);
   }
 }
 
 void Receiver::on_more(Peer& peer, Bytes piece) {
-  Message& message = *peer.arriving_message;
+  Message& message = *peer.inbound()->arriving_message;
   if (piece.size() > message.data.size() - message.filled) {
     throw MalformedFrame("a piece overruns its active message");
   }
   copy_bytes(&message.data[message.filled], piece);
   message.filled += piece.size();
   if (piece.empty() || message.filled == message.data.size()) {
-    peer.arriving_message = nullptr;
+    peer.inbound()->arriving_message = nullptr;
     piece.empty() ? discard(message) : on_assembled(message);
   }
 }
 
 void Receiver::on_peer_gone(Peer& peer) {
-  if (Message* message = std::exchange(peer.arriving_message, nullptr)) {
+  if (Message* message = std::exchange(peer.inbound()->arriving_message, nullptr)) {
     discard(*message);
   }
 }
 
 void Receiver::on_assembled(Message& message) {
   message.state = State::kWaiting;
-  message.peer.active_messages.push_back(message);
+  message.peer.inbound()->active_messages.push_back(message);
   with_messages_.push_back(message.peer);
 }
 
@@ -94,7 +94,7 @@ unsigned Receiver::run_handlers() {
   }
   unsigned handled = 0;
   while (Peer* peer = with_messages_.pop_front()) {
-    List<Message>& queue = peer->active_messages;
+    List<Message>& queue = peer->inbound()->active_messages;
     for (; !queue.empty() && queue.front()->state == State::kWaiting; ++handled) {
       deliver(*queue.pop_front());
     }
@@ -182,7 +182,7 @@ void Receiver::fetch(Message& offer) {
     return;
   }
   message->state = State::kFetching;
-  peer.active_messages.push_front(*message);
+  peer.inbound()->active_messages.push_front(*message);
 
   Request& request = worker_.requests().make_internal();
   request.buffer.open(message->data.data(), length, ucp_dt_make_contig(1),

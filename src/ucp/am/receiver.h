@@ -30,6 +30,11 @@ class Receiver {
   [[nodiscard]] bool has_messages() const { return !with_messages_.empty(); }
   unsigned run_handlers();
 
+  // Some of the peer's messages have arrived and will reach their handlers in a later progress.
+  [[nodiscard]] bool is_delivering(const Peer& peer) const {
+    return !in_handler_ && peer.inbound() != nullptr && !peer.inbound()->active_messages.empty();
+  }
+
   // Both take the message from the user. `receive` is true if it is all done; the caller then
   // completes the request.
   [[nodiscard]] bool receive(Request& request, Message& message);

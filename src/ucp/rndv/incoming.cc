@@ -34,8 +34,8 @@ void Incoming::accept(Peer& peer, Request& request, Bytes offer) {
     worker.requests().finish(request, peer.failure());
     return;
   }
-  if (!peer.withdrawn_offers.empty() &&
-      peer.withdrawn_offers.erase(ExchangeId{header.sender}) > 0) {
+  if (!peer.inbound()->withdrawn_offers.empty() &&
+      peer.inbound()->withdrawn_offers.erase(ExchangeId{header.sender}) > 0) {
     request.note(UCS_ERR_CONNECTION_RESET);
   }
   if (header.length > request.buffer.length()) {
@@ -102,13 +102,18 @@ void Incoming::on_fragment(Peer& peer, Bytes frame) {
   transfer->settle();
 }
 
-void Incoming::on_withdraw(Peer& peer, ExchangeId sender) {
+void Incoming::on_withdraw(Peer& peer, const ExchangeHeader& header) {
+  const ExchangeId sender = header.exchange;
+  if (header.status == UCS_OK) {
+    peer.inbound()->withdrawn_offers.erase(sender);
+    return;
+  }
   auto* transfer = static_cast<Incoming*>(peer.exchanges().find([&](Exchange& exchange) {
     const auto* incoming = dynamic_cast<Incoming*>(&exchange);
     return incoming != nullptr && incoming->sender_ == sender;
   }));
   if (transfer == nullptr) {
-    peer.withdrawn_offers.insert(sender);
+    peer.inbound()->withdrawn_offers.insert(sender);
     return;
   }
   transfer->conclude(UCS_ERR_CONNECTION_RESET);

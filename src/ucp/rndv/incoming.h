@@ -17,7 +17,7 @@ class Incoming final : public Pull {
   static void accept(Peer& peer, Request& request, Bytes offer);
 
   static void on_fragment(Peer& peer, Bytes frame);
-  static void on_withdraw(Peer& peer, ExchangeId sender);
+  static void on_withdraw(Peer& peer, const ExchangeHeader& header);
 
   void on_receipt(ucs_status_t status) override;
   bool run() override;

@@ -80,6 +80,10 @@ bool Outgoing::stream() {
 }
 
 void Outgoing::on_receipt(ucs_status_t status) {
+  // The withdrawal may have crossed the receipt, and would then be remembered for ever.
+  if (request_ == nullptr) {
+    peer_.send(bytes_of(ExchangeHeader{FrameType::kWithdraw, id(), UCS_OK}));
+  }
   has_receipt_ = true;
   conclude(status);
   settle();

@@ -5,12 +5,15 @@
 namespace ucxft::stream {
 namespace {
 
-// A stream has no rendezvous to fall back on, so its sender waits when too much is unread.
-constexpr uint64_t kReportEvery = uint64_t{1} << 20;
+// A stream has no rendezvous to fall back on. Past the receiver's budget its sender waits while
+// this much is unread. Each frame counts for more than its data, as it takes more to keep.
+constexpr uint64_t kThrottledWindow = uint64_t{256} << 10;
+constexpr uint64_t kReportEvery = kThrottledWindow / 2;
+constexpr uint64_t kFrameCost = 64;
 
 bool window_is_open(const Endpoint& endpoint) {
-  const size_t budget = endpoint.peer->worker().context().settings.max_unexpected;
-  return endpoint.stream.sent - endpoint.stream.read_by_peer < std::max(budget, 4 * kReportEvery);
+  return !endpoint.peer->throttled() ||
+         endpoint.stream.sent - endpoint.stream.read_by_peer < kThrottledWindow;
 }
 
 void note_read(Endpoint& endpoint, size_t size) {
@@ -20,6 +23,12 @@ void note_read(Endpoint& endpoint, size_t size) {
     state.read_reported = state.read;
     endpoint.peer->send(bytes_of(StreamReadHeader{.to = far_end(endpoint.id), .read = state.read}));
   }
+}
+
+// The piece no longer waits for a reader.
+void note_taken(Endpoint& endpoint, const Piece& piece) {
+  note_read(endpoint, piece.unread.size() + kFrameCost);
+  endpoint.worker.budget().refund(BlockPool::rounded(piece.allocated));
 }
 
 bool is_full(const Request& receive) { return receive.buffer.at_end() || receive.result != UCS_OK; }
@@ -46,6 +55,7 @@ void keep(Endpoint& endpoint, Bytes data) {
   piece->allocated = front + data.size();
   piece->unread = {block + front, copy_bytes(block + front, data)};
   endpoint.stream.pieces.push_back(*piece);
+  worker.budget().charge(*endpoint.peer, BlockPool::rounded(piece->allocated));
   if (!endpoint.hidden) {
     worker.endpoints().readable().push_back(endpoint);
   }
@@ -73,7 +83,7 @@ bool send_pieces(Request& request, Peer& peer, EndpointId from) {
     const Bytes piece = request.buffer.read(scratch);
     request.note(piece.empty() ? UCS_ERR_INVALID_PARAM : UCS_OK);
     if (endpoint != nullptr) {
-      endpoint->stream.sent += piece.size();
+      endpoint->stream.sent += piece.size() + kFrameCost;
     }
     peer.send(bytes_of(PieceHeader{FrameType::kStreamData, far_end(from)}), piece,
               !request.buffer.at_end());
@@ -92,7 +102,7 @@ bool try_send_small(Endpoint& endpoint, Bytes data) {
   if (data.size() > kMaxPiece || !endpoint.peer->ready() || !window_is_open(endpoint)) {
     return false;
   }
-  endpoint.stream.sent += data.size();
+  endpoint.stream.sent += data.size() + kFrameCost;
   endpoint.peer->send(bytes_of(PieceHeader{FrameType::kStreamData, far_end(endpoint.id)}), data);
   return true;
 }
@@ -103,6 +113,7 @@ bool receive(Request& request, Endpoint& endpoint) {
     Piece& piece = *state.pieces.front();
     piece.unread = piece.unread.subspan(fill(request, endpoint, piece.unread));
     if (piece.unread.empty()) {
+      note_taken(endpoint, piece);
       request.worker->pool().destroy(piece, piece.allocated);
     }
   }
@@ -129,7 +140,7 @@ MutableBytes take_data(Endpoint& endpoint) {
   }
   std::memcpy(piece->unread.data() - sizeof(void*), static_cast<const void*>(&piece),
               sizeof(void*));
-  note_read(endpoint, piece->unread.size());
+  note_taken(endpoint, *piece);
   return piece->unread;
 }
 
@@ -156,9 +167,7 @@ void on_data(Peer& peer, Bytes frame) {
       peer.worker().requests().finish(*receives.pop_front(), UCS_OK);
     }
   }
-  if (!frame.empty()) {
-    keep(*endpoint, frame);
-  }
+  frame.empty() ? note_read(*endpoint, kFrameCost) : keep(*endpoint, frame);
 }
 
 void on_read(Peer& peer, Bytes frame) {
@@ -178,7 +187,7 @@ void fail_receives(Endpoint& endpoint, ucs_status_t status) {
 void drop_unread(Endpoint& endpoint) {
   Worker& worker = endpoint.peer->worker();
   endpoint.stream.pieces.for_each([&](Piece& piece) {
-    note_read(endpoint, piece.unread.size());
+    note_taken(endpoint, piece);
     worker.pool().destroy(piece, piece.allocated);
   });
 }

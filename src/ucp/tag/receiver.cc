@@ -64,7 +64,7 @@ Unexpected& Receiver::keep(Peer& peer, ucp_tag_t tag, size_t length, size_t capa
   auto& message = *new (worker_.pool().allocate(size)) Unexpected(peer, tag, length, capacity);
   unexpected_.push_back(message);
   unexpected_by_tag_.insert(message);
-  worker_.budget().charge(peer, BlockPool::rounded(size));
+  worker_.budget().charge(peer, unexpected_cost(capacity));
   return message;
 }
 
@@ -84,7 +84,8 @@ void Receiver::on_whole(Peer& peer, Bytes frame) {
 
 void Receiver::on_first(Peer& peer, Bytes frame) {
   const auto header = take_header<TagFirstHeader>(frame);
-  if (header.length > kMaxEager || frame.size() > header.length || peer.assembly.missing > 0) {
+  if (header.length > kMaxEager || frame.size() > header.length ||
+      peer.inbound()->assembly.missing > 0) {
     throw MalformedFrame("an eager message has a wrong length");
   }
   Assembly assembly{header.length - frame.size(), match(header.tag, header.length)};
@@ -98,14 +99,14 @@ void Receiver::on_first(Peer& peer, Bytes frame) {
     assembly.unexpected->receipt = header.receipt;
     assembly.unexpected->append(frame);
   }
-  peer.assembly = assembly;
+  peer.inbound()->assembly = assembly;
   if (assembly.missing == 0) {
     end_assembly(peer, UCS_OK);
   }
 }
 
 void Receiver::on_more(Peer& peer, Bytes piece) {
-  Assembly& assembly = peer.assembly;
+  Assembly& assembly = peer.inbound()->assembly;
   if (assembly.missing == 0 || piece.size() > assembly.missing) {
     throw MalformedFrame("a piece belongs to no message");
   }
@@ -118,7 +119,7 @@ void Receiver::on_more(Peer& peer, Bytes piece) {
 }
 
 void Receiver::end_assembly(Peer& peer, ucs_status_t status) {
-  const Assembly assembly = std::exchange(peer.assembly, {});
+  const Assembly assembly = std::exchange(peer.inbound()->assembly, {});
   if (assembly.receive != nullptr) {
     worker_.requests().finish(*assembly.receive, status);
   } else if (assembly.unexpected != nullptr) {
@@ -158,7 +159,7 @@ bool Receiver::receive(Request& request, Unexpected& message) {
   Peer& peer = message.peer;
   bind(request, message.tag, message.length);
   request.note(message.status);
-  const bool arriving = peer.assembly.unexpected == &message;
+  const bool arriving = peer.inbound()->assembly.unexpected == &message;
   const bool done = !message.is_offer && !arriving;
   if (message.is_offer) {
     rndv::Incoming::accept(peer, request, message.contents());
@@ -166,12 +167,12 @@ bool Receiver::receive(Request& request, Unexpected& message) {
     deliver(request, message.contents());
   }
   if (arriving) {
-    peer.assembly = {peer.assembly.missing, &request};
+    peer.inbound()->assembly = {peer.inbound()->assembly.missing, &request};
   }
   if (message.receipt != 0) {
     peer.send_receipt(message.receipt, UCS_OK);
   }
-  worker_.budget().refund(BlockPool::rounded(sizeof(Unexpected) + message.capacity));
+  worker_.budget().refund(unexpected_cost(message.capacity));
   discard(message);
   return done;
 }

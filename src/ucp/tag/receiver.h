@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ucp/block_pool.h"
 #include "ucp/request.h"
 #include "ucp/tag/tag_index.h"
 #include "ucp/wire.h"
@@ -30,6 +31,11 @@ struct Unexpected : Link<>, Link<ByArrival> {
     return {reinterpret_cast<const std::byte*>(this + 1), filled};
   }
 };
+
+// What a message with so much room takes of the budget. The index has up to five lists for each.
+constexpr size_t unexpected_cost(size_t capacity) {
+  return BlockPool::rounded(sizeof(Unexpected) + capacity) + 5 * sizeof(List<Unexpected>);
+}
 
 // Matches receives and messages, each in the order of its arrival.
 class Receiver {
