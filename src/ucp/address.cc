@@ -96,6 +96,7 @@ Address Address::unpack(Bytes packed) {
   const auto identity = take_field<Identity>(packed);
   Address address{identity.worker, identity.secret, identity.host, printable(identity.name)};
   address.revision = identity.revision;
+  address.rails.reserve(preamble.rails);
   for (unsigned i = 0; i < preamble.rails; ++i) {
     address.rails.push_back(take_field<RailEntry>(packed));
   }

@@ -196,7 +196,7 @@ bool Connection::rail_is_up(const ft::Path& path) const {
 }
 
 std::unique_ptr<Lane> Connection::create_lane(const ft::Path& path, Generation generation) {
-  peer_.order.card_lanes.sent += path.kind == RailKind::kMlx5 ? 1 : 0;
+  peer_.order().card_lanes.sent += path.kind == RailKind::kMlx5 ? 1 : 0;
   try {
     worker_.roll_call().on_lane(peer_, path);
     return worker_.rail(path.local_rail)
@@ -232,7 +232,7 @@ ucs_status_t Connection::replay(const ft::Path& path, const Operation& operation
     purged_.push(bytes_of(CardPutHeader{.key = {path.remote_rail, operation.remote.key},
                                         .address = operation.remote.address}),
                  operation.data);
-    peer_.order.messages.fenced = ++peer_.order.messages.sent;
+    peer_.order().messages.fenced = ++peer_.order().messages.sent;
     return UCS_OK;
   } catch (const std::bad_alloc&) {
     return UCS_ERR_NO_MEMORY;

@@ -21,7 +21,8 @@ Endpoint& Endpoints::open_next(Peer& peer, bool crossed) {
 }
 
 void Endpoints::reveal(Endpoint& endpoint) {
-  if (std::exchange(endpoint.hidden, false) && !endpoint.stream.pieces.empty()) {
+  if (std::exchange(endpoint.hidden, false) && endpoint.stream &&
+      !endpoint.stream->pieces.empty()) {
     readable_.push_back(endpoint);
   }
 }

@@ -41,13 +41,13 @@ struct Endpoint : Link<OfPeer>, Link<Failing>, Link<Readable> {
   const EndpointId id;
   const uint64_t serial;  // unique in its worker; its requests carry it
   ucs_status_t failed = UCS_OK;
-  ucs_status_t failing = UCS_OK;  // to be reported after the messages that came before
-  bool hidden = false;            // a frame has named it, but the user does not know it yet
-  std::string name;
+  ucs_status_t failing = UCS_OK;      // to be reported after the messages that came before
+  bool hidden = false;                // a frame has named it, but the user does not know it yet
+  std::unique_ptr<std::string> name;  // if the user gave one
   ucp_err_handler_cb_t error_handler = nullptr;
   void* user_data = nullptr;
   std::unique_ptr<SocketAddresses> sockets;  // of a client or a server
-  stream::State stream;
+  std::unique_ptr<stream::State> stream;     // from its first use
 };
 
 // Owns a worker's endpoints.

@@ -11,11 +11,11 @@ namespace {
 class Confirmation final : public Exchange, private Completion {
  public:
   Confirmation(Peer& peer, Request* request) : Exchange(peer, request) {
-    ++peer.order.confirmations;
+    ++peer.order().confirmations;
   }
 
   void ask() {
-    const rma::Order& order = peer_.order;
+    const rma::Order& order = peer_.order();
     messages_ = order.messages.sent;
     card_puts_ = order.card_puts.sent;
     card_lanes_ = order.card_lanes.sent;
@@ -32,7 +32,7 @@ class Confirmation final : public Exchange, private Completion {
     if (on_card_) {
       throw MalformedFrame("a receipt was not asked for");
     }
-    rma::Order& order = peer_.order;
+    rma::Order& order = peer_.order();
     --order.confirmations;
     order.messages.confirmed = std::max(order.messages.confirmed, messages_);
     order.card_puts.confirmed = std::max(order.card_puts.confirmed, card_puts_);
@@ -62,11 +62,11 @@ bool start_flush(Request& part, Peer& peer) {
     peer.park(part, start_flush);
     return true;
   }
-  if (peer.order.transfers > 0) {
+  if (peer.order().transfers > 0) {
     return false;
   }
-  if (peer.order.settled() && peer.delivered()) {
-    peer.worker().requests().finish(part, std::exchange(peer.order.fault, UCS_OK));
+  if (peer.order().settled() && peer.delivered()) {
+    peer.worker().requests().finish(part, std::exchange(peer.order().fault, UCS_OK));
   } else {
     peer.worker().exchanges().open<Confirmation>(peer, &part).ask();
   }
@@ -74,7 +74,7 @@ bool start_flush(Request& part, Peer& peer) {
 }
 
 bool holds_or_confirm(Peer& peer, bool holds) {
-  if (!holds && peer.order.confirmations == 0) [[unlikely]] {
+  if (!holds && peer.order().confirmations == 0) [[unlikely]] {
     peer.worker().exchanges().open<Confirmation>(peer, nullptr).ask();
   }
   return holds;
@@ -92,8 +92,8 @@ bool pass_fence(rma::Order& order) {
 }  // namespace
 
 void add_flush_part(Request& flush, Peer& peer) {
-  if (peer.gone() || (peer.idle() && peer.order.settled() && !peer.has_parked(flush.endpoint))) {
-    flush.note(std::exchange(peer.order.fault, UCS_OK));
+  if (peer.gone() || (peer.idle() && peer.order().settled() && !peer.has_parked(flush.endpoint))) {
+    flush.note(std::exchange(peer.order().fault, UCS_OK));
     return;
   }
   Request& part = peer.worker().requests().make_part(flush);
@@ -102,11 +102,11 @@ void add_flush_part(Request& flush, Peer& peer) {
 }
 
 void fence(Peer& peer) {
-  if (peer.gone() || (peer.ready() && pass_fence(peer.order))) {
+  if (peer.gone() || (peer.ready() && pass_fence(peer.order()))) {
     return;
   }
   peer.enqueue(peer.worker().requests().make_internal(), [](Request& barrier, Peer& target) {
-    const bool passed = pass_fence(target.order);
+    const bool passed = pass_fence(target.order());
     if (passed) {
       barrier.worker->requests().finish(barrier, UCS_OK);
     }
@@ -116,11 +116,11 @@ void fence(Peer& peer) {
 
 bool clear_fences(Peer& peer) {
   return holds_or_confirm(
-      peer, peer.order.messages.clears_fence() && peer.order.card_puts.clears_fence());
+      peer, peer.order().messages.clears_fence() && peer.order().card_puts.clears_fence());
 }
 
 bool clear_withdrawals(Peer& peer) {
-  return holds_or_confirm(peer, peer.order.card_lanes.settled());
+  return holds_or_confirm(peer, peer.order().card_lanes.settled());
 }
 
 }  // namespace ucxft

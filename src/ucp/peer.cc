@@ -45,9 +45,7 @@ Peer::~Peer() {
 bool Peer::is_self() const { return address_.worker == worker_.address().worker; }
 
 void Peer::connect() {
-  if (!in_use_) {
-    in_use_ = std::make_unique<InUse>();
-  }
+  in_use();
   if (loop_ || connection_ || !open_) {
     return;
   }
@@ -111,19 +109,19 @@ void Peer::take_over(Peer& stand_in) {
 
 void Peer::park(Request& request, Request::Start start) {
   request.start = std::move(start);
-  parked_.push_front(request);
+  in_use().parked.push_front(request);
   worker_.note_unflushed(*this);
 }
 
 void Peer::resume_parked() {
-  while (Request* request = parked_.pop_front()) {
+  while (Request* request = in_use_ ? in_use_->parked.pop_front() : nullptr) {
     waiting_.push_front(*request);
     gone_ ? worker_.catch_up_later(*this) : wants_pump();
   }
 }
 
 bool Peer::has_parked(uint64_t endpoint) const {
-  return parked_.find([&](const Request& request) {
+  return in_use_ && in_use_->parked.find([&](const Request& request) {
     return endpoint == 0 || request.endpoint == endpoint;
   }) != nullptr;
 }
@@ -189,7 +187,7 @@ bool Peer::delivered() const {
 }
 
 bool Peer::has_unfinished_work() const {
-  return !backlog_.empty() || !waiting_.empty() || !parked_.empty() || !exchanges_.empty();
+  return !backlog_.empty() || !waiting_.empty() || has_parked(0) || !exchanges_.empty();
 }
 
 void Peer::set_lanes(LaneInUse ordered, std::span<const LaneInUse> bulk) {

@@ -170,7 +170,7 @@ class Peer final : public LaneOwner,
   List<Exchange, OfPeer>& exchanges() { return exchanges_; }
   List<Endpoint, OfPeer>& endpoints() { return endpoints_; }
   EndpointId endpoints_opened = 0;
-  rma::Order order;
+  rma::Order& order() { return in_use().order; }
 
   struct Inbound {
     FrameQueue deferred;
@@ -186,7 +186,9 @@ class Peer final : public LaneOwner,
  private:
   // Most peers of a large job are never used, and so never have this.
   struct InUse {
+    rma::Order order;
     Inbound inbound;
+    List<Request> parked;  // the newest first
     std::vector<LaneInUse> bulk;
     size_t next_bulk = 0;
     List<Exchange, Runnable> bulk_queue;
@@ -194,6 +196,13 @@ class Peer final : public LaneOwner,
   };
 
   static constexpr size_t kBacklogLimit = size_t{64} << 10;
+
+  InUse& in_use() {
+    if (!in_use_) [[unlikely]] {
+      in_use_ = std::make_unique<InUse>();
+    }
+    return *in_use_;
+  }
 
   void queue(Bytes header, Bytes payload);
   void wants_pump();
@@ -212,7 +221,6 @@ class Peer final : public LaneOwner,
   bool open_ = true;  // neither a stand-in nor gone
   FrameQueue backlog_;
   List<Request> waiting_;
-  List<Request> parked_;  // the newest first
   uint64_t last_burst_ = 0;
   size_t eager_limit_ = 0;
   size_t rendezvous_from_ = 0;

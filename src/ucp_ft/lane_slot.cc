@@ -2,6 +2,8 @@
 
 #include "ucp_ft/lane_slot.h"
 
+#include <utility>
+
 namespace ucxft::ft {
 
 using Type = ControlMessage::Type;
@@ -19,7 +21,8 @@ void LaneSlot::enter(State state, Time now) {
       delegate_.on_healthy(now);
       break;
     case State::kInvalidating:
-      given_up_ = now;
+      given_up_ = last_look_ = now;
+      watched_for_ = {};
       if (lane_) {
         lane_->invalidate();
       }
@@ -55,7 +58,8 @@ void LaneSlot::give_up(const std::string& cause, Time now) {
 
 bool LaneSlot::invalidated(Time now) {
   if (lane_ && lane_->state() != Lane::State::kInvalidated) {
-    if (now - given_up_ < kInvalidationTimeout) {
+    watched_for_ += std::min(now - std::exchange(last_look_, now), kLongestLook);
+    if (watched_for_ < kInvalidationTimeout) {
       return false;
     }
     lane_->abandon();

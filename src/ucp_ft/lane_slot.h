@@ -98,6 +98,8 @@ class LaneSlot {
   bool knows_remote_address_ = false;
   std::optional<Time> healthy_since_;
   Time given_up_;
+  Time last_look_;  // at an invalidation
+  Duration watched_for_{};
   std::string cause_;
 
   RxToken frozen_token_{};

@@ -32,6 +32,10 @@ inline constexpr int kConnectRoundTrips = 4;
 // A card flushes a queue pair in microseconds; one that has not done so by now is dead.
 inline constexpr Duration kInvalidationTimeout = 200ms;
 
+// A longer gap between two looks at the card means that this process did not run, and does not
+// count.
+inline constexpr Duration kLongestLook = 10ms;
+
 // A lane that stands still while its own path answers is congested or has lost a packet. It gets
 // longer than TCP's shortest retransmission timer.
 inline constexpr Duration kLivePathPatience = 300ms;

@@ -114,6 +114,7 @@ class CardLane final : public SimLane, mlx5::CompletionHandler {
   void abandon() override {
     invalidate();
     if (state_ != State::kInvalidated) {
+      SIM_CHECK(stops_at_ == kNever, "an invalidation that would finish is abandoned");
       ++abandoned.count;
       has_psn_ = false;
       halt();
@@ -358,7 +359,7 @@ class CardLane final : public SimLane, mlx5::CompletionHandler {
       take_request(requests_.front());
       requests_.pop_front();
     }
-    if (far() != nullptr && port.reaches(remote_port)) {
+    if (far() != nullptr && far()->can_be_reached()) {
       far()->transmit();
     }
     return !responses_.empty() || can_take_request();

@@ -1,11 +1,13 @@
 // The faults of a scenario. Those of control messages and of invalidation are in its Conditions.
 
 #include "sim/scenario.h"
+#include "ucp/worker.h"
 
 namespace ucxft::sim {
 namespace {
 
 Mark second_failure("a second failure strikes inside a recovery");
+Mark changed_address("an address changes");
 Mark one_way_hole("a hole goes one way only");
 Mark total_outage("every rail of a host is down");
 Mark stopped_process("a process is stopped");
@@ -73,10 +75,29 @@ void Scenario::reset_lane(Process& victim) {
   }
 }
 
+// Of one host only, and only once it is in touch with all: otherwise nobody could tell the news.
+void Scenario::change_address() {
+  Process& host = processes_.front();
+  bool in_touch = host.alive();
+  if (in_touch) {
+    host.internals().for_each_peer(
+        [&](Peer& peer) { in_touch = in_touch && peer.connection() != nullptr; });
+  }
+  if (in_touch) {
+    Port& port = *dice().pick(host.ports);
+    trace("FAULT: the address of h0 %s changes", port.info.name.c_str());
+    ++changed_address.count;
+    ++port.moves;
+    port.notify();
+  }
+}
+
 void Scenario::inject_fault(Process& victim) {
   const uint64_t choice = dice().below(100);
   if (choice < 35) {
     reset_lane(victim);
+  } else if (choice < 38) {
+    change_address();
   } else if (choice < 85) {
     cut(*dice().pick(victim.ports), draw_length());
   } else if (choice < 92) {

@@ -16,6 +16,13 @@ Mark crossed_lane("a crossed pair of rails connects");
 Mark failed_unconnected("a lane fails before it connects");
 Mark outlived_sender("data arrives after its sender's lane is gone");
 
+constexpr Duration kKnockTimeout = 500ms;
+
+struct PortAddress {
+  uint32_t number;
+  uint32_t moves;
+};
+
 bool happens(unsigned chance, Mark& mark) {
   const bool happened = chance > 0 && dice().percent(chance);
   mark.count += happened ? 1 : 0;
@@ -98,10 +105,14 @@ SimRail::SimRail(Port& opened, RailOwner& owner)
   port.rail = this;
 }
 
-RailAddress SimRail::address() const { return wrap(port.number); }
+RailAddress SimRail::address() const { return wrap(PortAddress{port.number, moves_}); }
 
 Port& SimRail::port_at(const RailAddress& address) const {
-  return port.host.network.ports[unwrap<uint32_t>(address)];
+  return port.host.network.ports[unwrap<PortAddress>(address).number];
+}
+
+bool SimRail::is_current(const RailAddress& address) const {
+  return port_at(address).moves == unwrap<PortAddress>(address).moves;
 }
 
 Reach SimRail::reach(const RailAddress& remote, bool /*same_host*/) const {
@@ -115,27 +126,53 @@ void SimRail::send_control(const RailAddress& to, Bytes message, bool /*full_siz
   Network& network = port.host.network;
   Port& target = port_at(to);
   ++network.control_messages;
-  if (port.rail == nullptr || !port.reaches(target) ||
+  if (port.rail == nullptr || !port.reaches(target) || !is_current(to) ||
       happens(network.conditions.control_lost, control_lost)) {
     return;
   }
   do {
     const bool late = happens(network.conditions.control_late, control_late);
-    send(port, target, {{message.begin(), message.end()}, false},
-         late ? dice().spread(100us, 2s) : network.hop());
+    after(late ? dice().spread(100us, 2s) : network.hop(),
+          [&from = port, &target, bytes = std::vector(message.begin(), message.end())]() mutable {
+            if (target.rail != nullptr) {
+              receive(target, {std::move(bytes)});
+            } else if (target.info.kind == RailKind::kTcp && target.reaches(from)) {
+              // A kernel rejects what nobody listens for. A card drops it.
+              report(from, bytes, Finding::kDatagramRejected, from.host.network.hop());
+            }
+          });
   } while (happens(network.conditions.control_repeated, control_repeated));
 }
 
-void SimRail::send(Port& from, Port& to, Datagram datagram, Duration delay) {
-  after(delay, [&from, &to, datagram = std::move(datagram)]() mutable {
-    if (to.rail != nullptr) {
-      to.rail->datagrams_.push_back(std::move(datagram));
-      to.notify();
-    } else if (to.info.kind == RailKind::kTcp && !datagram.refused && to.reaches(from)) {
-      // A kernel refuses what nobody listens for. A card drops it.
-      send(to, from, {std::move(datagram.bytes), true}, to.host.network.hop());
-    }
+void SimRail::knock(const RailAddress& to, Bytes message) {
+  Network& network = port.host.network;
+  const Port& target = port_at(to);
+  if (port.info.kind == RailKind::kMlx5 && !network.conditions.cards_knock) {
+    return;
+  }
+  ++network.knocks;
+  if (!is_current(to) || !port.reaches(target) || !target.reaches(port)) {
+    report(port, message, Finding::kSilence, kKnockTimeout);
+  } else if (target.rail == nullptr || !target.rail->owner_.is_knock_for_us(message)) {
+    report(port, message, Finding::kClosed, 2 * network.hop());
+  } else if (target.host.stopped()) {
+    report(port, message, Finding::kUnanswered, kKnockTimeout);
+  } else {
+    report(port, message, Finding::kAnswered, 4 * network.hop());
+  }
+}
+
+void SimRail::report(Port& to, Bytes message, Finding finding, Duration delay) {
+  after(delay, [&to, datagram = Datagram{{message.begin(), message.end()}, finding}] {
+    receive(to, datagram);
   });
+}
+
+void SimRail::receive(Port& port, Datagram datagram) {
+  if (port.rail != nullptr) {
+    port.rail->datagrams_.push_back(std::move(datagram));
+    port.notify();
+  }
 }
 
 std::unique_ptr<Lane> SimRail::create_lane(const LaneSpec& spec, LaneOwner& owner) {
@@ -147,13 +184,14 @@ std::unique_ptr<Lane> SimRail::create_lane(const LaneSpec& spec, LaneOwner& owne
 
 unsigned SimRail::poll() {
   unsigned events = 0;
-  if (up_ != (port.no_carrier == 0)) {
-    up_ = !up_;
+  if (up_ != (port.no_carrier == 0) || moves_ != port.moves) {
+    up_ = port.no_carrier == 0;
+    moves_ = port.moves;
     owner_.on_rail_event(*this);
     ++events;
   }
   for (const Datagram& datagram : datagrams_) {
-    datagram.refused ? owner_.on_refused(datagram.bytes)
+    datagram.finding ? owner_.on_finding(datagram.bytes, *datagram.finding)
                      : static_cast<void>(owner_.on_control(*this, datagram.bytes));
     ++events;
   }
@@ -186,7 +224,8 @@ SimLane::SimLane(SimRail& rail, const ChannelTraits& traits, const LaneSpec& spe
       owner_(owner),
       rail_(rail),
       spec_(spec),
-      serial_(++network_.last_serial) {
+      serial_(++network_.last_serial),
+      own_moves_(unwrap<PortAddress>(rail.address()).moves) {
   network_.lanes[serial_] = this;
   rail.lanes.push_back(*this);
   network_.observer.on_recovery_step(port.host, remote_port.host);
@@ -241,12 +280,17 @@ void SimLane::schedule_wire(Duration delay) {
   });
 }
 
+bool SimLane::can_be_reached() const {
+  return remote_port.reaches(port) && port.moves == own_moves_ &&
+         rail_.is_current(spec_.remote_rail);
+}
+
 void SimLane::on_wire() {
   wire_scheduled_ = false;
   if (halted_) {
     return;
   }
-  if (!remote_port.reaches(port)) {
+  if (!can_be_reached()) {
     retransmit_after_ = retransmit_after_ == Duration{}
                             ? dice().spread(100us, 500ms)
                             : std::min<Duration>(2 * retransmit_after_, 1s);

@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 
 #include "common/list.h"
@@ -37,6 +38,8 @@ struct Port {
   SimRail* rail = nullptr;  // null unless a live worker has it open
   std::unordered_map<uint32_t, Key> keys;
 
+  uint32_t moves = 0;  // how often its address has changed
+
   // Faults overlap, so these count them.
   unsigned no_carrier = 0;
   unsigned drops_output = 0;
@@ -49,6 +52,8 @@ class Host {
 
   // One of its rails has something to poll.
   virtual void wake() = 0;
+
+  [[nodiscard]] virtual bool stopped() const = 0;
 
   [[nodiscard]] std::vector<std::unique_ptr<Device>> open_devices();
 
@@ -66,7 +71,8 @@ class Host {
 // What stays the same through a run. Chances are in percent.
 struct Conditions {
   Duration latency = 10us;
-  bool routed = true;  // between subnets
+  bool routed = true;       // between subnets
+  bool cards_knock = true;  // their hosts also have a network with TCP
   uint32_t mtu = 1024;
   size_t eager_limit = 8192;
   size_t chunk = 4096;    // of bulk data, gets and puts
@@ -107,6 +113,7 @@ class Network {
   uint64_t last_serial = 0;
   uint32_t last_key = 0;
   uint64_t control_messages = 0;
+  uint64_t knocks = 0;
 };
 
 struct OfRail;
@@ -130,6 +137,9 @@ class SimLane : public Lane, public Link<OfRail>, public Link<Ready>, public Lin
 
   // A hard sign, which the lane's next poll sees. The hardware does nothing more.
   void reset(const char* cause);
+
+  // Its path works in this direction, and both ends have the addresses that it was made with.
+  [[nodiscard]] bool can_be_reached() const;
 
   Port& port;
   Port& remote_port;
@@ -166,6 +176,7 @@ class SimLane : public Lane, public Link<OfRail>, public Link<Ready>, public Lin
   SimRail& rail_;
   const LaneSpec spec_;
   const uint64_t serial_;
+  const uint32_t own_moves_;
   bool wire_scheduled_ = false;
   Duration retransmit_after_{};
   bool hello_in_flight_ = false;
@@ -185,12 +196,14 @@ class SimRail final : public Rail {
   [[nodiscard]] bool up() const override { return up_; }
   [[nodiscard]] Reach reach(const RailAddress& remote, bool same_host) const override;
   void send_control(const RailAddress& to, Bytes message, bool full_size) override;
+  void knock(const RailAddress& to, Bytes message) override;
   std::unique_ptr<Lane> create_lane(const LaneSpec& spec, LaneOwner& owner) override;
   unsigned poll() override;
   Time tick(Time now) override;
   [[nodiscard]] bool arm() override { return ready.empty() && datagrams_.empty(); }
 
   [[nodiscard]] Port& port_at(const RailAddress& address) const;
+  [[nodiscard]] bool is_current(const RailAddress& address) const;
 
   Port& port;
   List<SimLane, OfRail> lanes;
@@ -200,13 +213,15 @@ class SimRail final : public Rail {
  private:
   struct Datagram {
     std::vector<std::byte> bytes;
-    bool refused;
+    std::optional<Finding> finding;  // about this message, which was our own
   };
 
-  static void send(Port& from, Port& to, Datagram datagram, Duration delay);
+  static void report(Port& to, Bytes message, Finding finding, Duration delay);
+  static void receive(Port& port, Datagram datagram);
 
   RailOwner& owner_;
   bool up_;
+  uint32_t moves_ = 0;
   std::vector<Datagram> datagrams_;
 };
 

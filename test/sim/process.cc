@@ -20,7 +20,7 @@ void Process::enter(const std::function<void()>& code) {
   wake();
 }
 
-void Process::start(const Settings& settings) {
+void Process::start(const Settings& settings, bool streams) {
   enter([&] {
     ucp_config_t* config = nullptr;
     require_ok(ucp_config_read(nullptr, nullptr, &config), "ucp_config_read");
@@ -28,7 +28,8 @@ void Process::start(const Settings& settings) {
       require_ok(ucp_config_modify(config, name, value), name);
     }
     const ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES,
-                              .features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_STREAM |
+                              .features = UCP_FEATURE_TAG | UCP_FEATURE_AM |
+                                          (streams ? uint64_t{UCP_FEATURE_STREAM} : 0) |
                                           UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64};
     require_ok(ucp_init(&params, config, &context), "ucp_init");
     ucp_config_release(config);
@@ -75,7 +76,7 @@ void Process::take_turn() {
   if (state_ >= State::kKilled) {
     return;
   }
-  if (now() < stopped_until_) {
+  if (stopped()) {
     wake();
     return;
   }

@@ -23,9 +23,10 @@ class Process final : public Host {
   static Process& running() { return *running_; }
 
   // After its ports are added.
-  void start(const Settings& settings);
+  void start(const Settings& settings, bool streams = true);
 
   void wake() override;
+  [[nodiscard]] bool stopped() const override { return now() < stopped_until_; }
   void leave_library_for(Duration time);
   void stop_for(Duration time);
   void kill();

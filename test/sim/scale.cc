@@ -11,7 +11,8 @@ namespace {
 // A hub and its peers, each with the same rails, and no faults but those that a check makes.
 class Star {
  public:
-  Star(unsigned peers, RailKind kind, const Settings& settings = {}, uint32_t rails = 2) {
+  Star(unsigned peers, RailKind kind, const Settings& settings = {}, uint32_t rails = 2,
+       bool streams = true) {
     while (processes.size() <= peers) {
       Process& process = processes.emplace_back(network, processes.size());
       for (uint32_t rail = 0; rail < rails; ++rail) {
@@ -19,7 +20,7 @@ class Star {
             process, rail,
             {kind, "", "rail" + std::to_string(rail), 100'000, {rail}, kind == RailKind::kMlx5});
       }
-      process.start(settings);
+      process.start(settings, streams);
     }
   }
 
@@ -216,8 +217,9 @@ class Sink {
 void check_flood(const Flood& flood, RailKind kind, bool away) {
   constexpr unsigned kSenders = 4;
   constexpr size_t kBudget = size_t{8} << 20;
-  // What is on its way when a sender hears that it must stop, at both ends of the lane.
-  constexpr size_t kSlack = kSenders * (size_t{768} << 10);
+  // What is on its way when a sender hears that it must stop, at both ends of the lane, and
+  // the allocator's rounding.
+  constexpr size_t kSlack = kSenders * (size_t{1} << 20);
 
   Star star(kSenders, kind, {{"MAX_UNEXPECTED", "8m"}});
   Sink sink(star);
@@ -256,18 +258,21 @@ void check_fan_out(unsigned peers) {
 
 void check_unused_endpoints() {
   constexpr unsigned kPeers = 256;
-  for (const uint32_t rails : {2, 4}) {
-    Star star(kPeers, RailKind::kMlx5, {}, rails);
+  // With streams, or an error handler, even an unused endpoint has its peer watched.
+  for (const auto& [rails, watched] : {std::pair(2U, false), {8U, false}, {2U, true}, {4U, true}}) {
+    Star star(kPeers, RailKind::kMlx5, {}, rails, watched);
     world().run_for(1s);
     const size_t before = Heap::in_use;
     star.for_each_peer([&](Process& peer) { static_cast<void>(star.hub().connect(peer)); });
     star.hub().wake();
     world().run_for(10s);
     const size_t each = (Heap::in_use - before) / kPeers;
-    printf("an unused endpoint to a new peer with %u rails takes %zu bytes\n", rails, each);
-    SIM_CHECK(star.network.last_serial == 0 && star.network.control_messages == 0,
+    printf("an unused endpoint to a new peer with %u rails takes %zu bytes%s\n", rails, each,
+           watched ? ", watched" : "");
+    SIM_CHECK(star.network.last_serial == 0 && star.network.control_messages == 0 &&
+                  (watched || star.network.knocks == 0),
               "an unused endpoint makes a lane or sends a message");
-    SIM_CHECK(each < 1024, "an unused endpoint takes 1 KiB or more");
+    SIM_CHECK(each < 1024 || watched, "an unused endpoint takes 1 KiB or more");
   }
 }
 

@@ -18,6 +18,7 @@ Conditions draw_conditions(bool casualties) {
   };
   return {.latency = random.percent(90) ? random.spread(2us, 100us) : random.spread(100us, 3ms),
           .routed = random.percent(60),
+          .cards_knock = random.percent(70),
           .mtu = random.one_of({256U, 1024U, 1024U, 4096U}),
           .eager_limit = random.one_of<size_t>({8192, 12288, 32768}),
           .chunk = random.one_of<size_t>({1500, 4096, 8192, 65536}),

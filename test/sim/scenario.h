@@ -52,6 +52,7 @@ class Scenario final : Network::Observer {
   void inject_fault(Process& victim);
   void inject_fault_after(Duration delay, const Host& victim);
   void inject_casualty(Process& victim);
+  void change_address();
   void reset_lane(Process& victim);
   void cut(Port& port, Duration time);
   void heal();

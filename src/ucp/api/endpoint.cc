@@ -66,7 +66,7 @@ Endpoint& open_endpoint(Worker& worker, const Params& params) {
 // Every endpoint fails over and reports errors, whatever its err_mode.
 void configure(Endpoint& endpoint, const Params& params) {
   if (const char* name = field_or(params, UCP_EP_PARAM_FIELD_NAME, &Params::name, nullptr)) {
-    endpoint.name = name;
+    endpoint.name = std::make_unique<std::string>(name);
   }
   // As in UCX, the handler's argument and the user data are one thing.
   if ((params.field_mask & UCP_EP_PARAM_FIELD_ERR_HANDLER) != 0) {
@@ -113,7 +113,7 @@ ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t* attr) {
       return UCS_ERR_NOT_CONNECTED;
     }
     if ((attr->field_mask & UCP_EP_ATTR_FIELD_NAME) != 0) {
-      copy_name(attr->name, endpoint.name.empty() ? endpoint.peer->address().name : endpoint.name);
+      copy_name(attr->name, endpoint.name ? *endpoint.name : endpoint.peer->address().name);
     }
     set_field(*attr, UCP_EP_ATTR_FIELD_USER_DATA, attr->user_data, endpoint.user_data);
     if ((attr->field_mask & UCP_EP_ATTR_FIELD_TRANSPORTS) != 0) {

@@ -35,7 +35,7 @@ ucs_status_ptr_t flush_worker(Worker& worker, const ucp_request_param_t& param,
     worker.unflushed().for_each([&](Peer& peer) {
       const uint64_t parts = flush.count;
       // Operations that went with a peer have not taken effect, and only this can say so.
-      flush.note(peer.order.settled() ? UCS_OK : peer.gone().value_or(UCS_OK));
+      flush.note(peer.order().settled() ? UCS_OK : peer.gone().value_or(UCS_OK));
       add_flush_part(flush, peer);
       if (flush.count == parts) {
         worker.unflushed().remove(peer);

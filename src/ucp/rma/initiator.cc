@@ -23,8 +23,8 @@ class Fetch final : public Exchange {
       : Exchange(peer, &request),
         missing_(request.memory()),
         charge_(missing_.size() + kReplyOverhead) {
-    peer.order.reply_bytes += charge_;
-    ++peer.order.messages.sent;
+    peer.order().reply_bytes += charge_;
+    ++peer.order().messages.sent;
   }
 
   void on_piece(Bytes piece) {
@@ -41,7 +41,7 @@ class Fetch final : public Exchange {
   }
 
   void on_receipt(ucs_status_t status) override {
-    peer_.order.reply_bytes -= charge_;
+    peer_.order().reply_bytes -= charge_;
     status = status == UCS_OK && !missing_.empty() ? UCS_ERR_IO_ERROR : status;
     note_end(peer_, request_, status);
     end(status);
@@ -54,7 +54,7 @@ class Fetch final : public Exchange {
 
 // Nothing while the peer owes too many replies.
 std::optional<ExchangeId> open_fetch(Request& request, Peer& peer) {
-  if (peer.order.reply_bytes >= kReplyWindow) {
+  if (peer.order().reply_bytes >= kReplyWindow) {
     return std::nullopt;
   }
   return peer.worker().exchanges().open<Fetch>(peer, request).id();
@@ -80,11 +80,11 @@ bool put_at_once(Peer& peer, Bytes data, const RemoteKey& key, uint64_t address)
       return false;
     }
     // The card would overtake a message that the peer's software has yet to carry out.
-    if (peer.order.messages.clears_fence() || clear_fences(peer)) {
+    if (peer.order().messages.clears_fence() || clear_fences(peer)) {
       if (!lane->channel->put_copy(data, {address, *card})) {
         return false;
       }
-      ++peer.order.card_puts.sent;
+      ++peer.order().card_puts.sent;
       peer.note_posted();
       return true;
     }
@@ -109,7 +109,7 @@ bool atomic_at_once(Peer& peer, const Atomic& atomic, std::byte* result, const R
   if (result != nullptr) {
     return false;
   }
-  ++peer.order.messages.sent;
+  ++peer.order().messages.sent;
   peer.send(bytes_of(
       AtomicHeader{.region = key.region, .address = address, .atomic = atomic, .reply_to = 0}));
   return true;
@@ -214,7 +214,7 @@ void atomic(Request& request, Peer& peer, const Atomic& atomic, const SharedKey&
 }
 
 void put_as_frames(Peer& peer, Bytes data, RegionId region, uint64_t address) {
-  ++peer.order.messages.sent;
+  ++peer.order().messages.sent;
   peer.send_in_pieces(data, [&](size_t offset) {
     return PutHeader{.region = region, .address = address + offset};
   });
@@ -225,7 +225,7 @@ void note_end(Peer& peer, const Request* request, ucs_status_t status) {
     UCXFT_ERROR("a one-sided operation at %s failed: %s. Is its key stale?",
                 peer.address().name.c_str(), ucs_status_string(status));
     if (request != nullptr && request->released) {
-      peer.order.fault = status;
+      peer.order().fault = status;
     }
   }
 }
@@ -240,7 +240,7 @@ void on_reply(Peer& peer, Bytes frame) {
 
 void on_fault(Peer& peer, Bytes frame) {
   const auto header = take_header<PutHeader>(frame);
-  if (std::exchange(peer.order.fault, UCS_ERR_INVALID_ADDR) == UCS_OK) {
+  if (std::exchange(peer.order().fault, UCS_ERR_INVALID_ADDR) == UCS_OK) {
     UCXFT_ERROR("%s refused a put or an atomic at %#" PRIx64
                 ": the key is stale. The next flush fails",
                 peer.address().name.c_str(), uint64_t{header.address});

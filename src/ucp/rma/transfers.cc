@@ -11,7 +11,7 @@ Put::Put(Peer& peer, Request& request, const RemoteKey& key, uint64_t address)
       keys_(key.card_keys) {}
 
 void Put::begin() {
-  ++peer_.order.transfers;
+  ++peer_.order().transfers;
   start_with({0, length_});
 }
 
@@ -35,7 +35,7 @@ bool Put::post(const LaneInUse& lane, Range range, Completion& done) {
                              {address_ + range.offset, *keys_[lane.remote_rail]}, done);
   }
   // It counts as a message, so that a flush asks the peer and hears of a stale key.
-  ++peer_.order.messages.sent;
+  ++peer_.order().messages.sent;
   return lane.channel->send_bulk({region_, address_ + range.offset, range.length},
                                  data_ + range.offset, memory, done);
 }
@@ -54,7 +54,7 @@ bool Put::run() {
 
 void Put::settle() {
   if (ranges_.empty() && !in_flight()) {
-    --peer_.order.transfers;
+    --peer_.order().transfers;
     note_end(peer_, request_, outcome_.value_or(UCS_OK));
     end(outcome_.value_or(UCS_OK));
   }
@@ -65,7 +65,7 @@ Get::Get(Peer& peer, Request& request, const RemoteKey& key, uint64_t address)
       region_(key.region) {}
 
 void Get::begin() {
-  ++peer_.order.transfers;
+  ++peer_.order().transfers;
   start_with({0, length_});
 }
 
@@ -81,7 +81,7 @@ void Get::on_receipt(ucs_status_t status) {
 
 void Get::settle() {
   if (finished()) {
-    --peer_.order.transfers;
+    --peer_.order().transfers;
     note_end(peer_, request_, outcome_.value_or(UCS_OK));
     end(outcome_.value_or(UCS_OK));
   }

@@ -11,13 +11,20 @@ constexpr uint64_t kThrottledWindow = uint64_t{256} << 10;
 constexpr uint64_t kReportEvery = kThrottledWindow / 2;
 constexpr uint64_t kFrameCost = 64;
 
-bool window_is_open(const Endpoint& endpoint) {
+State& state_of(Endpoint& endpoint) {
+  if (!endpoint.stream) [[unlikely]] {
+    endpoint.stream = std::make_unique<State>();
+  }
+  return *endpoint.stream;
+}
+
+bool window_is_open(Endpoint& endpoint) {
   return !endpoint.peer->throttled() ||
-         endpoint.stream.sent - endpoint.stream.read_by_peer < kThrottledWindow;
+         state_of(endpoint).sent - state_of(endpoint).read_by_peer < kThrottledWindow;
 }
 
 void note_read(Endpoint& endpoint, size_t size) {
-  State& state = endpoint.stream;
+  State& state = state_of(endpoint);
   state.read += size;
   if (state.read - state.read_reported >= kReportEvery) {
     state.read_reported = state.read;
@@ -54,7 +61,7 @@ void keep(Endpoint& endpoint, Bytes data) {
   auto* piece = new (block) Piece;
   piece->allocated = front + data.size();
   piece->unread = {block + front, copy_bytes(block + front, data)};
-  endpoint.stream.pieces.push_back(*piece);
+  state_of(endpoint).pieces.push_back(*piece);
   worker.budget().charge(*endpoint.peer, BlockPool::rounded(piece->allocated));
   if (!endpoint.hidden) {
     worker.endpoints().readable().push_back(endpoint);
@@ -83,7 +90,7 @@ bool send_pieces(Request& request, Peer& peer, EndpointId from) {
     const Bytes piece = request.buffer.read(scratch);
     request.note(piece.empty() ? UCS_ERR_INVALID_PARAM : UCS_OK);
     if (endpoint != nullptr) {
-      endpoint->stream.sent += piece.size() + kFrameCost;
+      state_of(*endpoint).sent += piece.size() + kFrameCost;
     }
     peer.send(bytes_of(PieceHeader{FrameType::kStreamData, far_end(from)}), piece,
               !request.buffer.at_end());
@@ -102,13 +109,13 @@ bool try_send_small(Endpoint& endpoint, Bytes data) {
   if (data.size() > kMaxPiece || !endpoint.peer->ready() || !window_is_open(endpoint)) {
     return false;
   }
-  endpoint.stream.sent += data.size() + kFrameCost;
+  state_of(endpoint).sent += data.size() + kFrameCost;
   endpoint.peer->send(bytes_of(PieceHeader{FrameType::kStreamData, far_end(endpoint.id)}), data);
   return true;
 }
 
 bool receive(Request& request, Endpoint& endpoint) {
-  State& state = endpoint.stream;
+  State& state = state_of(endpoint);
   while (!state.pieces.empty() && !is_full(request)) {
     Piece& piece = *state.pieces.front();
     piece.unread = piece.unread.subspan(fill(request, endpoint, piece.unread));
@@ -131,8 +138,8 @@ bool receive(Request& request, Endpoint& endpoint) {
 }
 
 MutableBytes take_data(Endpoint& endpoint) {
-  Piece* piece = endpoint.stream.pieces.pop_front();
-  if (endpoint.stream.pieces.empty()) {
+  Piece* piece = state_of(endpoint).pieces.pop_front();
+  if (state_of(endpoint).pieces.empty()) {
     List<Endpoint, Readable>::remove(endpoint);
   }
   if (piece == nullptr) {
@@ -159,7 +166,7 @@ void on_data(Peer& peer, Bytes frame) {
     peer.send(bytes_of(StreamReadHeader{.to = far_end(to), .read = UINT64_MAX}));
     return;
   }
-  List<Request>& receives = endpoint->stream.receives;
+  List<Request>& receives = state_of(*endpoint).receives;
   while (!frame.empty() && !receives.empty()) {
     Request& receive = *receives.front();
     frame = frame.subspan(fill(receive, *endpoint, frame));
@@ -173,20 +180,23 @@ void on_data(Peer& peer, Bytes frame) {
 void on_read(Peer& peer, Bytes frame) {
   const auto header = take_header<StreamReadHeader>(frame);
   if (Endpoint* endpoint = peer.worker().endpoints().find(peer, header.to)) {
-    endpoint->stream.read_by_peer = std::min(uint64_t{header.read}, endpoint->stream.sent);
+    state_of(*endpoint).read_by_peer = std::min(uint64_t{header.read}, state_of(*endpoint).sent);
     peer.resume_parked();
   }
 }
 
 void fail_receives(Endpoint& endpoint, ucs_status_t status) {
-  while (Request* receive = endpoint.stream.receives.pop_front()) {
+  while (Request* receive = endpoint.stream ? endpoint.stream->receives.pop_front() : nullptr) {
     receive->worker->requests().finish(*receive, status);
   }
 }
 
 void drop_unread(Endpoint& endpoint) {
+  if (!endpoint.stream) {
+    return;
+  }
   Worker& worker = endpoint.peer->worker();
-  endpoint.stream.pieces.for_each([&](Piece& piece) {
+  state_of(endpoint).pieces.for_each([&](Piece& piece) {
     note_taken(endpoint, piece);
     worker.pool().destroy(piece, piece.allocated);
   });
