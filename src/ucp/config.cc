@@ -125,9 +125,13 @@ Duration to_duration(double seconds) {
   return wanted < kForever ? std::chrono::duration_cast<Duration>(wanted) : kForever;
 }
 
-NameList to_names(const ucs_config_allow_list_t& list) {
+NameList to_names(const ucs_config_allow_list_t& list, const std::string& setting) {
   if (list.mode == UCS_CONFIG_ALLOW_LIST_ALLOW_ALL) {
     return {};
+  }
+  if (list.array.truncated != 0) {
+    throw Error(UCS_ERR_INVALID_PARAM,
+                setting + " has more than " + std::to_string(list.array.count) + " names");
   }
   return {list.mode, {list.array.names, list.array.names + list.array.count}};
 }
@@ -193,7 +197,7 @@ Settings Config::settings() const {
   return settings;
 }
 
-NameList Config::transports() const { return to_names(values_.tls); }
-NameList Config::net_devices() const { return to_names(values_.net_devices); }
+NameList Config::transports() const { return to_names(values_.tls, "UCX_TLS"); }
+NameList Config::net_devices() const { return to_names(values_.net_devices, "UCX_NET_DEVICES"); }
 
 }  // namespace ucxft

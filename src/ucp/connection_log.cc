@@ -50,8 +50,7 @@ void Connection::on_recovery(const ft::Path& path, const std::string& cause, Dur
 void Connection::on_long_outage(Duration length) {
   UCXFT_EVENT("waiting: host=%s peer=%s for=%.0fs lanes=\"%s\" work=\"%s\"",
               worker_.host_name().c_str(), peer_.address().name.c_str(),
-              to_milliseconds(length) / 1000, describe().c_str(),
-              peer_.has_unfinished_work() ? "operations" : "none");
+              to_milliseconds(length) / 1000, describe().c_str(), peer_.describe_work().c_str());
 }
 
 void Connection::on_peer_gone(ucs_status_t status, const std::string& cause) {

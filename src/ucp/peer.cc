@@ -44,6 +44,13 @@ Peer::~Peer() {
 
 bool Peer::is_self() const { return address_.worker == worker_.address().worker; }
 
+void Peer::update_address(const Address& news) {
+  address_.update(news);
+  if (connection_) {
+    worker_.step_soon(*connection_);
+  }
+}
+
 void Peer::connect() {
   in_use();
   if (loop_ || connection_ || !open_) {
@@ -188,6 +195,21 @@ bool Peer::delivered() const {
 
 bool Peer::has_unfinished_work() const {
   return !backlog_.empty() || !waiting_.empty() || has_parked(0) || !exchanges_.empty();
+}
+
+std::string Peer::describe_work() {
+  size_t operations = 0;
+  size_t flushes = 0;
+  const auto count = [&](const Request* request) {
+    if (request != nullptr && !request->internal) {
+      ++(request->is_flush ? flushes : operations);
+    }
+  };
+  waiting_.for_each([&](const Request& request) { count(&request); });
+  exchanges_.for_each([&](const Exchange& exchange) { count(exchange.request()); });
+  return "operations: " + std::to_string(operations) +
+         ", flushes or closes: " + std::to_string(flushes) +
+         (delivered() ? "" : ", data to be acknowledged");
 }
 
 void Peer::set_lanes(LaneInUse ordered, std::span<const LaneInUse> bulk) {

@@ -49,6 +49,7 @@ class Peer final : public LaneOwner,
   [[nodiscard]] Worker& worker() const { return worker_; }
   [[nodiscard]] const Address& address() const { return address_; }
   [[nodiscard]] bool is_self() const;
+  void update_address(const Address& news);
 
   // Null for this worker itself, and until the first use.
   [[nodiscard]] Connection* connection() const { return connection_.get(); }
@@ -150,6 +151,9 @@ class Peer final : public LaneOwner,
     return gone_ == UCS_OK ? UCS_ERR_CONNECTION_RESET : gone_.value_or(UCS_OK);
   }
   [[nodiscard]] bool has_unfinished_work() const;
+
+  // What waits for it, for a log line.
+  [[nodiscard]] std::string describe_work();
 
   // --- Receiving (peer_receive.cc)
 

@@ -206,10 +206,13 @@ std::string RollCall::explain(const Peer& peer, ft::LaneId path, Time now) const
     return {};
   }
   const bool tcp = door->path.kind == RailKind::kTcp;
-  const bool heard = peer.connection()->failover().liveness().heard_lately(now);
+  const bool heard = peer.connection()->failover().liveness().answered_lately(now);
   switch (door->finding) {
     case Finding::kSilence:
-      return tcp && heard ? "UDP gets through and TCP does not: a firewall?" : "no answer";
+      // The kernel may have had no ICMP error left for the knock.
+      return tcp && heard                   ? "UDP gets through and TCP does not: a firewall?"
+             : door->rejects_datagrams(now) ? "a firewall rejects us"
+                                            : "no answer";
     case Finding::kAnswered:
       return heard                          ? ""
              : !tcp                         ? "it answers on TCP and not on RDMA"

@@ -78,7 +78,7 @@ Peer* Worker::find_peer(uint64_t worker) const {
 Peer& Worker::peer_at(Address address) {
   const uint64_t id = address.worker;
   if (Peer* known = find_peer(id)) {
-    const_cast<Address&>(known->address()).update(address);
+    known->update_address(address);
     return *known;
   }
   if (id != address_.worker && possible_paths(*this, address).empty()) {

@@ -100,6 +100,10 @@ void Failover::on_message(LaneId path, const ControlMessage& message, Time now) 
   }
   over->on_heard();
   liveness_.on_heard(message.has(ControlMessage::kOutage), now);
+  if (message.type != Type::kPing && message.type != Type::kQuery &&
+      message.type != Type::kLanesAddr) {
+    liveness_.on_answer(now);
+  }
   outage_ = liveness_.outage(now);
   if (!open() || message.type == Type::kGoodbye) {
     on_closing_message(*over, message);

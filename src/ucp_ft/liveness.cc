@@ -27,8 +27,7 @@ Liveness::Verdict Liveness::update(bool any_lane_works, Time now) {
 }
 
 void Liveness::on_heard(bool peer_has_outage, Time now) {
-  last_heard_ = now;
-  asked_.reset();
+  ever_heard_ = true;
   first_refusal_.reset();
   reported_until_ = peer_has_outage ? now + kReportedOutage : now;
 }

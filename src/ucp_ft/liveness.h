@@ -16,13 +16,19 @@ class Liveness {
 
   [[nodiscard]] Verdict update(bool any_lane_works, Time now);
 
-  // We have asked something over every path, and for some time nothing at all has come back.
+  // We have asked something over every path, and for some time no answer has come back.
   [[nodiscard]] bool silent(Time now) const { return asked_ && now - *asked_ >= kSilence; }
 
   void on_waiting(bool for_answer, Time now) {
     asked_ = for_answer ? std::optional(asked_.value_or(now)) : std::nullopt;
   }
   void on_heard(bool peer_has_outage, Time now);
+
+  // Only an answer shows that the peer hears us too.
+  void on_answer(Time now) {
+    asked_.reset();
+    last_answer_ = now;
+  }
   void on_refused(Time now);
 
   [[nodiscard]] Duration outage_length(Time now) const { return now - since_.value_or(now); }
@@ -32,9 +38,9 @@ class Liveness {
   [[nodiscard]] bool local_outage(Time now) const {
     return since_ && (ever_worked_ || now - *since_ >= kFirstContact);
   }
-  [[nodiscard]] bool ever_heard() const { return last_heard_.has_value(); }
-  [[nodiscard]] bool heard_lately(Time now) const {
-    return last_heard_ && now - *last_heard_ < kFirstOutageLog;
+  [[nodiscard]] bool ever_heard() const { return ever_heard_; }
+  [[nodiscard]] bool answered_lately(Time now) const {
+    return last_answer_ && now - *last_answer_ < kFirstOutageLog;
   }
 
   [[nodiscard]] Time deadline(Time now) const { return since_ ? now + kSlowestRetry : kNever; }
@@ -46,7 +52,8 @@ class Liveness {
   Time reported_until_;
   std::optional<Time> asked_;
   bool ever_worked_ = false;
-  std::optional<Time> last_heard_;
+  bool ever_heard_ = false;
+  std::optional<Time> last_answer_;
   std::optional<Time> first_refusal_;
   Time last_refusal_;
 };

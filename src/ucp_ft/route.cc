@@ -19,7 +19,7 @@ Time Route::watch(Duration patience, bool has_spare, Time now) {
   }
   // The last lane is kept, unless its path shows that a new generation would work.
   if (healthy() && detector_.is_hole() && (has_spare || detector_.path_is_live())) {
-    suspected_ = true;
+    suspicion_ = Suspicion::kOpen;
     slot_.give_up(detector_.path_is_live() ? "stalled on a live path" : "silent hole", now);
   }
   const Time deadline = slot_.step(now);
@@ -80,14 +80,22 @@ bool Route::on_echo(const ControlMessage& echo, Time now) {
     failback_.on_pong(sent, now);
   }
   round_trip_.on_sample(now - sent, now);
-  if (!std::exchange(suspected_, false)) {
+  if (suspicion_ == Suspicion::kNone) {
     return false;
   }
-  if (sent > paused_since() && sent <= slot_.given_up()) {
+  // A packet that set out while the lane stood still was only delayed. Those after it show by how
+  // much, up to the first that was sent after the verdict.
+  const bool late = sent <= slot_.given_up();
+  const bool refutes = suspicion_ == Suspicion::kOpen &&
+                       (late ? sent > paused_since() : now - slot_.given_up() <= kFalseAlarmWindow);
+  if (refutes || suspicion_ == Suspicion::kRefuted) {
     round_trip_.on_false_alarm(now - sent, now);
-    return true;
+    suspicion_ = Suspicion::kRefuted;
   }
-  return now - slot_.given_up() <= kFalseAlarmWindow;
+  if (!late) {
+    suspicion_ = Suspicion::kNone;
+  }
+  return refutes;
 }
 
 std::unique_ptr<Lane> Route::create_lane(Generation generation) {
@@ -96,7 +104,7 @@ std::unique_ptr<Lane> Route::create_lane(Generation generation) {
 
 void Route::on_healthy(Time now) {
   detector_ = {};
-  suspected_ = false;
+  suspicion_ = Suspicion::kNone;
   measurements_.start(now);
   if (loss_) {
     world_.on_recovery(path_, loss_->cause, now - loss_->when);

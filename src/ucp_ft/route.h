@@ -91,7 +91,7 @@ class Route final : private LaneSlot::Delegate {
   RoundTrip round_trip_;
   Retry measurements_;
   bool ever_heard_ = false;
-  bool suspected_ = false;
+  enum class Suspicion { kNone, kOpen, kRefuted } suspicion_ = Suspicion::kNone;  // of a hole
   std::optional<Loss> loss_;  // not yet recovered from
 };
 

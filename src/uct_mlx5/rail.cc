@@ -41,10 +41,12 @@ void Mlx5Rail::amend(DeviceInfo& info) const {
 }
 
 void Mlx5Rail::on_port_event(const verbs::Port& before) {
-  // Even an address that has come back may be a new entry in the kernel's table.
-  control_.forget_paths();
+  const bool moved = port_.address() != before.address();
+  if (moved) {
+    control_.forget_paths();
+  }
   const bool gave_tokens = std::exchange(tokens_, trial_.passes(port_));
-  if (port_.up() != before.up() || port_.address() != before.address() || tokens_ != gave_tokens) {
+  if (port_.up() != before.up() || moved || tokens_ != gave_tokens) {
     owner_.on_rail_event(*this);
   }
 }
@@ -130,7 +132,7 @@ unsigned Mlx5Rail::receive(unsigned limit) {
 
 Time Mlx5Rail::tick(Time now) {
   ticked_.for_each([](RcLane& lane) { lane.tick(); });
-  return std::min(witness_.tick(now), ticked_.empty() ? kNever : now);
+  return std::min({monitor_.tick(now), witness_.tick(now), ticked_.empty() ? kNever : now});
 }
 
 bool Mlx5Rail::arm() {

@@ -1,5 +1,7 @@
 #include "uct_verbs/port.h"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
 #include <bit>
 #include <vector>
@@ -22,7 +24,13 @@ struct GidEntry {
 
 std::optional<GidEntry> query_gid(const Card& card, uint8_t port, uint32_t index) {
   ibv_gid_entry entry{};
-  if (index >= kMaxGids || ibv_query_gid_ex(card.context(), port, index, &entry, 0) != 0) {
+  const int error =
+      index < kMaxGids ? ibv_query_gid_ex(card.context(), port, index, &entry, 0) : EINVAL;
+  if (error != 0) {
+    // Without ioctls the table is read from files, and the error does not say why that failed.
+    if (error != ENODATA && !FileDescriptor(eventfd(0, EFD_CLOEXEC))) {
+      throw_errno("cannot read the GIDs of " + port_name(card, port));
+    }
     return std::nullopt;
   }
   const Fabric fabric = entry.gid_type == IBV_GID_TYPE_IB        ? Fabric::kInfiniBand
@@ -97,16 +105,20 @@ std::optional<Port> Port::open(const std::shared_ptr<Card>& card, uint8_t number
 }
 
 void Port::refresh() {
-  take_down();
   ibv_port_attr attributes{};
   if (ibv_query_port(card_->context(), number_, &attributes) != 0) {
+    take_down();
     return;
+  }
+  if (attributes.state != IBV_PORT_ACTIVE) {
+    take_down();
   }
   const bool roce = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
   const std::optional<GidEntry> gid =
       wanted_gid_index_ || !roce
           ? query_gid(*card_, number_, wanted_gid_index_.value_or(0))
           : choose_gid(query_gids(*card_, number_, attributes), address_.gid);
+  take_down();
   const uint16_t mtu = std::min(largest_mtu_, bytes_of_mtu(attributes.active_mtu));
   // An InfiniBand port that no subnet manager has seen has LID 0 or the permissive LID.
   if (!gid || mtu < kMaxControlMessage ||

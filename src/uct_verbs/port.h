@@ -22,6 +22,7 @@ class Port {
                                                 std::optional<unsigned> gid_index);
 
   // Asks the card. A port that has lost its address is down, and remembers that address.
+  // Throws Error for lack of a descriptor, and then knows only whether the link is down.
   void refresh();
   void take_down() { gid_index_.reset(); }
 

@@ -1,6 +1,13 @@
 #include "uct_verbs/port_monitor.h"
 
+#include "common/log.h"
+
 namespace ucxft::verbs {
+namespace {
+
+constexpr Duration kReadAgainAfter = std::chrono::milliseconds(100);
+
+}  // namespace
 
 PortMonitor::PortMonitor(Port port, Poller& poller, Listener& listener)
     : port_(std::move(port)),
@@ -18,12 +25,30 @@ unsigned PortMonitor::handle_events() {
       continue;
     }
     // The port is asked, as the event may be old or be about the card's other port.
-    const Port before = port_;
     card_is_dead_ = card_is_dead_ || event->type == IBV_EVENT_DEVICE_FATAL;
-    card_is_dead_ ? port_.take_down() : port_.refresh();
-    listener_.on_port_event(before);
+    read_port();
   }
   return handled;
+}
+
+void PortMonitor::read_port() {
+  const Port before = port_;
+  try {
+    card_is_dead_ ? port_.take_down() : port_.refresh();
+    read_again_at_ = kNever;
+  } catch (const Error& error) {
+    if (std::exchange(read_again_at_, Clock::now() + kReadAgainAfter) == kNever) {
+      UCXFT_WARN("%s", error.what());
+    }
+  }
+  listener_.on_port_event(before);
+}
+
+Time PortMonitor::tick(Time now) {
+  if (now >= read_again_at_) [[unlikely]] {
+    read_port();
+  }
+  return read_again_at_;
 }
 
 }  // namespace ucxft::verbs

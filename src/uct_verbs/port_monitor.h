@@ -25,13 +25,18 @@ class PortMonitor {
   [[nodiscard]] const Port& port() const { return port_; }
   [[nodiscard]] EventRouter::Inbox& inbox() { return inbox_; }
 
+  // Returns when it needs another.
+  Time tick(Time now);
+
  private:
+  void read_port();
   unsigned handle_events();
 
   Port port_;
   Listener& listener_;
   EventRouter::Inbox inbox_;  // made before the port is first asked, so that no change is missed
   bool card_is_dead_ = false;
+  Time read_again_at_ = kNever;
 };
 
 }  // namespace ucxft::verbs
