@@ -87,7 +87,7 @@ void Failover::ping(const Route& route, Time now) { send(route, ping_at(now)); }
 
 void Failover::broadcast(const ControlMessage& message) {
   for (const auto& route : routes_) {
-    if (route->path().straight || !route->down() || outage_) {
+    if (route->path().straight || !route->down() || (outage_ && route->ever_heard())) {
       send(*route, message);
     }
   }
@@ -129,7 +129,9 @@ void Failover::on_lane_message(Route& over, const ControlMessage& message, Time 
     case Type::kLanesAddr:
     case Type::kLanesAddrReply:
     case Type::kAck:
-      route->slot().on_message(message, now);
+      if (const auto response = route->slot().on_message(message, now)) {
+        send(over, *response);
+      }
       break;
     case Type::kQuery:
       if (const auto answer = route->answer(message)) {

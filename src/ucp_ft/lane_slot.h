@@ -24,6 +24,8 @@ class LaneSlot {
     kPurged,        // the lane is gone; we repeat our token until the peer has it
   };
 
+  using Response = std::optional<ControlMessage>;
+
   class Delegate {
    public:
     virtual void broadcast(const ControlMessage& message) = 0;
@@ -63,8 +65,9 @@ class LaneSlot {
   // Does nothing unless the lane is live.
   void give_up(const std::string& cause, Time now);
 
-  // LANES_ADDR, its reply, or ACK.
-  void on_message(const ControlMessage& message, Time now);
+  // LANES_ADDR, its reply, or ACK. Returns what to send back over its path alone: every path
+  // brings a copy, and answering each over all of them would multiply the traffic.
+  [[nodiscard]] Response on_message(const ControlMessage& message, Time now);
 
   // Returns when it must be called again.
   Time step(Time now);
@@ -80,11 +83,12 @@ class LaneSlot {
   [[nodiscard]] bool invalidated(Time now);
   void release_lane(const RxToken& peer_token, Time now);
 
-  void on_offer(const ControlMessage& offer, Time now);
+  Response on_offer(const ControlMessage& offer, Time now);
   void on_offer_reply(const ControlMessage& reply);
-  void on_token_request(const ControlMessage& request, Time now);
-  void on_token_reply(const ControlMessage& reply, Time now);
-  void send(ControlMessage::Type type, RequestId id);
+  Response on_token_request(const ControlMessage& request, Time now);
+  Response on_token_reply(const ControlMessage& reply, Time now);
+  [[nodiscard]] ControlMessage message(ControlMessage::Type type, RequestId id) const;
+  void send(ControlMessage::Type type, RequestId id) { delegate_.broadcast(message(type, id)); }
 
   const LaneId id_;
   const bool leader_;

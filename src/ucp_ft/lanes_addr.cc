@@ -6,7 +6,7 @@ namespace ucxft::ft {
 
 using Type = ControlMessage::Type;
 
-void LaneSlot::send(Type type, RequestId id) {
+ControlMessage LaneSlot::message(Type type, RequestId id) const {
   ControlMessage message{.type = type,
                          .lane = id_,
                          .id = static_cast<uint16_t>(id.value()),
@@ -19,30 +19,33 @@ void LaneSlot::send(Type type, RequestId id) {
     message.token = frozen_token_;
     message.set_cause(cause_);
   }
-  delegate_.broadcast(message);
+  return message;
 }
 
-void LaneSlot::on_message(const ControlMessage& message, Time now) {
+LaneSlot::Response LaneSlot::on_message(const ControlMessage& message, Time now) {
   const bool has_token = message.has(ControlMessage::kHasToken);
   if (message.type == Type::kLanesAddr) {
-    has_token ? on_token_request(message, now) : on_offer(message, now);
-    return;
+    return has_token ? on_token_request(message, now) : on_offer(message, now);
   }
   if (Generation(message.generation) != generation_) {
-    return;
+    return std::nullopt;
   }
   if (message.type == Type::kAck) {
     if (state_ == State::kPurged && RequestId(message.id) == peer_request_) {
       enter(State::kDown, now);
     }
   } else if (RequestId(message.id) == our_request_) {
-    has_token ? on_token_reply(message, now) : on_offer_reply(message);
+    if (has_token) {
+      return on_token_reply(message, now);
+    }
+    on_offer_reply(message);
   }
+  return std::nullopt;
 }
 
-void LaneSlot::on_offer(const ControlMessage& offer, Time now) {
+LaneSlot::Response LaneSlot::on_offer(const ControlMessage& offer, Time now) {
   if (leader_) {
-    return;
+    return std::nullopt;
   }
   const Generation offered(offer.generation);
   // The leader offers only after its own purge, so this stands in for a lost ACK.
@@ -54,8 +57,9 @@ void LaneSlot::on_offer(const ControlMessage& offer, Time now) {
     }
   }
   if (offered == generation_ && live() && lane_) {
-    send(Type::kLanesAddrReply, RequestId(offer.id));
+    return message(Type::kLanesAddrReply, RequestId(offer.id));
   }
+  return std::nullopt;
 }
 
 void LaneSlot::on_offer_reply(const ControlMessage& reply) {
@@ -65,25 +69,26 @@ void LaneSlot::on_offer_reply(const ControlMessage& reply) {
   }
 }
 
-void LaneSlot::on_token_request(const ControlMessage& request, Time now) {
+LaneSlot::Response LaneSlot::on_token_request(const ControlMessage& request, Time now) {
   const Generation given_up(request.generation);
   if (given_up == generation_ + 1 && (state_ == State::kDown || state_ == State::kPurged)) {
     // The lane failed before its offer got here. Nothing was received on it.
     start_generation(given_up, now);
   }
   if (given_up != generation_) {
-    return;
+    return std::nullopt;
   }
   peer_request_ = RequestId(request.id);
   give_up("peer: " + request.cause_text(), now);
   if (state_ == State::kInvalidating || state_ == State::kHeld) {
     peer_token_ = request.token;
   } else if (state_ == State::kDown) {
-    send(Type::kLanesAddrReply, peer_request_);
+    return message(Type::kLanesAddrReply, peer_request_);
   }
+  return std::nullopt;
 }
 
-void LaneSlot::on_token_reply(const ControlMessage& reply, Time now) {
+LaneSlot::Response LaneSlot::on_token_reply(const ControlMessage& reply, Time now) {
   if (state_ == State::kHeld) {
     release_lane(reply.token, now);
   }
@@ -91,9 +96,7 @@ void LaneSlot::on_token_reply(const ControlMessage& reply, Time now) {
   if (state_ == State::kHeld || state_ == State::kPurged) {
     enter(State::kDown, now);
   }
-  if (state_ == State::kDown) {
-    send(Type::kAck, our_request_);
-  }
+  return state_ == State::kDown ? Response(message(Type::kAck, our_request_)) : std::nullopt;
 }
 
 }  // namespace ucxft::ft
