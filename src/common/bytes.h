@@ -21,7 +21,7 @@ Bytes bytes_of(const T& value) {
 
 // Moves a value off the front of `bytes`, which need not be aligned. False if they are too few.
 template <WireType T>
-[[nodiscard]] bool take(Bytes& bytes, T& value) {
+[[nodiscard, gnu::always_inline]] inline bool take(Bytes& bytes, T& value) {
   if (bytes.size() < sizeof(T)) {
     return false;
   }
@@ -31,8 +31,13 @@ template <WireType T>
 }
 
 // Returns the end of the copy. Unlike memcpy, it allows an empty span's null pointer.
-inline std::byte* copy_bytes(std::byte* to, Bytes from) {
-  if (!from.empty()) {
+[[gnu::always_inline]] inline std::byte* copy_bytes(std::byte* to, Bytes from) {
+  // Most headers and many messages are this short, and the call would cost more than the copy.
+  constexpr size_t kWord = 8;
+  if (from.size() >= kWord && from.size() <= 2 * kWord) {
+    std::memcpy(to + from.size() - kWord, from.data() + from.size() - kWord, kWord);
+    std::memcpy(to, from.data(), kWord);
+  } else if (!from.empty()) {
     std::memcpy(to, from.data(), from.size());
   }
   return to + from.size();

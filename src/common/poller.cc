@@ -31,7 +31,7 @@ void Poller::remove(int fd, Handler& handler) {
   }
 }
 
-unsigned Poller::poll() {
+unsigned Poller::poll_sockets() {
   if (eager_polls_ > 0) {
     --eager_polls_;
     return poll_all();

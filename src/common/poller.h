@@ -40,8 +40,9 @@ class Poller {
   // with the kernel that delivers them, so epoll is faster.
   void expect_long_messages() { eager_polls_ = kEagerPolls * 16; }
 
-  // Reads the favoured socket, and asks epoll now and then.
-  unsigned poll();
+  // Reads the favoured socket, and asks epoll now and then. It makes no system call while no socket
+  // has brought data, so the caller must call poll_all from time to time.
+  unsigned poll() { return favoured_ != nullptr || eager_polls_ > 0 ? poll_sockets() : 0; }
   unsigned poll_all();
 
   // Readable while any descriptor is ready.
@@ -50,6 +51,8 @@ class Poller {
  private:
   static constexpr unsigned kEagerPolls = 64;  // epoll at every call while traffic moves about
   static constexpr unsigned kEpollPeriod = 16;
+
+  unsigned poll_sockets();
 
   FileDescriptor epoll_;
   Handler* favoured_ = nullptr;

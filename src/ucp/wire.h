@@ -184,7 +184,7 @@ class MalformedFrame : public std::runtime_error {
 };
 
 template <WireType Header>
-Header take_header(Bytes& frame) {
+[[gnu::always_inline]] inline Header take_header(Bytes& frame) {
   Header header;
   if (!take(frame, header)) [[unlikely]] {
     throw MalformedFrame("a frame is shorter than its header");

@@ -74,7 +74,10 @@ class Worker {
 
   // The peers that a flush or a fence has to look at.
   List<Peer, Unflushed>& unflushed() { return unflushed_; }
-  void note_unflushed(Peer& peer) { unflushed_.push_back(peer); }
+  void note_unflushed(Peer& peer) {
+    unflushed_.push_back(peer);
+    posted_ = true;
+  }
 
   // After a rail's event. Safe inside polling.
   void revise_address();
@@ -149,9 +152,11 @@ class Worker {
   uint64_t burst_ = 1;
   bool gathered_ = false;  // since the watchdog was last put off
   bool on_short_leash_ = false;
+  bool posted_ = false;  // in this progress
   uint32_t calls_until_clock_ = 1;
   uint32_t calls_per_clock_ = 1;
   Time last_clock_;
+  Time next_epoll_;
   Time rails_deadline_ = kNever;
   Time next_tick_;
   unsigned drills_;

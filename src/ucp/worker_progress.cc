@@ -12,7 +12,10 @@ namespace {
 
 // Progress aims to read the clock this often, by counting its calls.
 constexpr Duration kClockPeriod = kTickPeriod / 8;
-constexpr uint32_t kMostCallsPerClock = 64;
+constexpr uint32_t kMostCallsPerClock = 256;
+
+// For control messages and events. It takes about a hundredth of a polling owner's time.
+constexpr Duration kEpollPeriod = std::chrono::microseconds(20);
 
 }  // namespace
 
@@ -38,15 +41,16 @@ unsigned Worker::catch_up() {
 
 unsigned Worker::progress() {
   driver_ = Driver::kOwner;
+  posted_ = false;
   unsigned events = for_owner_.empty() ? 0 : catch_up();
   events += poll_rails() + poller_.poll();
   if (--calls_until_clock_ == 0 || tick_due_.load(std::memory_order_relaxed)) [[unlikely]] {
     events += look_at_clock();
   }
-  events += follow_up();
-  if (events > 0) {
+  const unsigned moved = follow_up();
+  if (posted_ || moved > 0) {
     // What we sent in reply must not make the application's next message part of a burst.
-    events += poll_rails();
+    events += moved + poll_rails();
   }
   driver_ = Driver::kNobody;
   regions_.release();
@@ -80,8 +84,12 @@ bool Worker::has_work_for_owner() {
 
 bool Worker::arm() {
   sleeper_signalled_ = false;
+  const bool was_on_short_leash = on_short_leash_;
   const bool quiet = keep() > Clock::now();
   sleeper_signalled_ = false;
+  // The owner is about to sleep, and only the keeper can watch its lanes meanwhile.
+  on_short_leash_ = was_on_short_leash;
+  note_gathering();
   return !wakeup_->take_signals() && quiet;
 }
 
@@ -97,7 +105,7 @@ void Worker::shorten_leash() {
   handover_.watchdog().put_off(Clock::now() + Watchdog::kShortLeash);
 }
 
-unsigned Worker::look_at_clock() {
+[[gnu::noinline]] unsigned Worker::look_at_clock() {
   tick_due_.store(false, std::memory_order_relaxed);
   const Time now = Clock::now();
   const bool too_rare = now - std::exchange(last_clock_, now) > kClockPeriod;
@@ -109,11 +117,14 @@ unsigned Worker::look_at_clock() {
     on_short_leash_ = std::exchange(gathered_, false);
     handover_.watchdog().put_off(now + leash());
   }
-  if (now < next_tick_) {
+  if (now < next_epoll_) {
     return 0;
   }
+  next_epoll_ = now + kEpollPeriod;
   const unsigned events = poller_.poll_all();
-  tick(now);
+  if (now >= next_tick_) {
+    tick(now);
+  }
   return events;
 }
 

@@ -16,6 +16,19 @@ constexpr ChannelTraits kWithoutCma{.eager_limit = size_t{64} << 10, .max_bulk =
 constexpr ChannelTraits kWithCma{
     .eager_limit = size_t{32} << 10, .max_bulk = kMaxBulk, .max_get = kWindow};
 
+constexpr size_t kLongestGathered = UINT8_MAX;
+
+// False if the lengths do not fit the message.
+bool for_each_gathered(Bytes message, auto visit) {
+  for (uint8_t size = 0; take(message, size); message = message.subspan(size)) {
+    if (size > message.size()) {
+      return false;
+    }
+    visit(message.first(size));
+  }
+  return true;
+}
+
 ucs_status_t read_now(const Interface& cma, uct_ep_h reader, MutableBytes to, uint64_t from) {
   const uct_iov_t target{.buffer = to.data(), .length = to.size(), .count = 1};
   uct_completion_t completion{.func = [](uct_completion_t*) {}, .count = 1, .status = UCS_OK};
@@ -100,8 +113,27 @@ bool ShmLane::post(MessageKind kind, Bytes header, Bytes payload) {
   return false;
 }
 
+bool ShmLane::post_gathered() {
+  if (gathered_size_ > 0 && post(kGathered, {}, Bytes(gathered_).first(gathered_size_))) {
+    gathered_size_ = 0;
+  }
+  return gathered_size_ == 0;
+}
+
 bool ShmLane::send(Bytes header, Bytes payload, bool /*more*/) {
-  return post(kFrame, header, payload);
+  const size_t size = header.size() + payload.size();
+  if (size > kLongestGathered || !rail_.in_long_burst() || state_ != State::kConnected) {
+    return post_gathered() && post(kFrame, header, payload);
+  }
+  if (gathered_size_ + 1 + size > gathered_.size() && !post_gathered()) {
+    return false;
+  }
+  std::byte* start = &gathered_[gathered_size_];
+  *start = static_cast<std::byte>(size);
+  copy_bytes(copy_bytes(start + 1, header), payload);
+  gathered_size_ += 1 + size;
+  rail_.poll_soon(*this);
+  return true;
 }
 
 bool ShmLane::has_window() const {
@@ -155,6 +187,15 @@ void ShmLane::on_frame(Bytes frame) {
   owner_.on_frame(frame);
 }
 
+void ShmLane::on_gathered(Bytes message) {
+  ++received_;
+  if (!for_each_gathered(message, [&](Bytes frame) {
+        frame.empty() ? fail("frame of a wrong length") : owner_.on_frame(frame);
+      })) {
+    fail("gathered frames of a wrong length");
+  }
+}
+
 void ShmLane::on_bulk(Bytes message) {
   BulkHeader header{};
   if (!take(message, header) || header.length != message.size()) [[unlikely]] {
@@ -174,14 +215,18 @@ unsigned ShmLane::poll() {
     enter(State::kInvalidated);
     ++handled;
   }
-  if (state_ != State::kInvalidating) {
+  const bool held_back = state_ == State::kConnected && !post_gathered();
+  if (held_back) {
+    owner_.on_lane_event();
+  } else if (state_ != State::kInvalidating) {
     unlink();
   }
   return handled;
 }
 
 LaneProgress ShmLane::progress() const {
-  return {!finished_.empty(), sent_, received_, sent_ + completed_, received_};
+  return {!finished_.empty() || gathered_size_ > 0, sent_, received_, sent_ + completed_,
+          received_};
 }
 
 void ShmLane::invalidate() {
@@ -197,9 +242,14 @@ void ShmLane::abandon() {
   }
 }
 
-ucs_status_t ShmLane::purge(const RxToken& /*token*/, const PurgeCallback& /*report*/) {
+ucs_status_t ShmLane::purge(const RxToken& /*token*/, const PurgeCallback& report) {
   complete_finished();
-  return UCS_OK;
+  ucs_status_t first_error = UCS_OK;
+  for_each_gathered(Bytes(gathered_).first(std::exchange(gathered_size_, 0)), [&](Bytes frame) {
+    const ucs_status_t status = report({.data = frame});
+    first_error = first_error == UCS_OK ? status : first_error;
+  });
+  return first_error;
 }
 
 }  // namespace ucxft::shm

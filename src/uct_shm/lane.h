@@ -43,6 +43,10 @@ class ShmLane final : public Lane, public Link<> {
   [[nodiscard]] bool leads_to(const Neighbour& other) const { return neighbour_.get() == &other; }
   void on_frame(Bytes frame);
   void on_bulk(Bytes message);
+  void on_gathered(Bytes message);
+  [[nodiscard]] bool has_events() const {
+    return !finished_.empty() || state_ == State::kInvalidating;
+  }
   void fail(const std::string& cause);
   unsigned poll();
 
@@ -61,6 +65,7 @@ class ShmLane final : public Lane, public Link<> {
 
   void enter(State state);
   [[nodiscard]] bool post(MessageKind kind, Bytes header, Bytes payload);
+  [[nodiscard]] bool post_gathered();
   [[nodiscard]] bool has_window() const;
   void finish(Completion& done, ucs_status_t status, size_t length);
   unsigned complete_finished();
@@ -73,6 +78,8 @@ class ShmLane final : public Lane, public Link<> {
   Handle<uct_ep> reader_;  // null if cma does not work to this peer
   std::vector<Finished> finished_;
   size_t finished_bytes_ = 0;
+  std::array<std::byte, 1024> gathered_;  // short frames, each after a byte that holds its length
+  size_t gathered_size_ = 0;
   uint64_t sent_ = 0;
   uint64_t received_ = 0;
   uint64_t completed_ = 0;

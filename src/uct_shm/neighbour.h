@@ -11,7 +11,7 @@
 namespace ucxft::shm {
 
 // UCT's ids of our active messages. Each starts with the tag of the lane that it is for, or 0.
-enum MessageKind : uint8_t { kFrame, kBulk, kControl };
+enum MessageKind : uint8_t { kFrame, kBulk, kControl, kGathered };
 
 // The way into another rail's FIFO. A pair's control messages and data keep their order in it.
 class Neighbour {

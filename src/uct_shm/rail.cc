@@ -34,6 +34,7 @@ ShmRail::ShmRail(const Domain& segments, const Domain* cma, RailOwner& owner, Po
   listen<kFrame>();
   listen<kBulk>();
   listen<kControl>();
+  listen<kGathered>();
   check(uct_iface_event_fd_get(fifo_.get(), &event_fd_), "uct_iface_event_fd_get");
   // Only arming clears the descriptor, and a worker that is being polled must stay unarmed.
   poller_.add(event_fd_, *this, EPOLLIN | EPOLLET);
@@ -60,7 +61,9 @@ void ShmRail::receive(Bytes message) {
     owner_.on_control(*this, message);
   } else if (ShmLane* lane = index_of(tag) < lanes_.size() ? lanes_[index_of(tag)] : nullptr;
              lane != nullptr && lane->tag() == tag) {
-    kKind == kFrame ? lane->on_frame(message) : lane->on_bulk(message);
+    kKind == kFrame  ? lane->on_frame(message)
+    : kKind == kBulk ? lane->on_bulk(message)
+                     : lane->on_gathered(message);
   }
 }
 
@@ -137,6 +140,7 @@ uint64_t ShmRail::add(ShmLane& lane) {
 }
 
 unsigned ShmRail::poll() {
+  sends_since_poll_ = 0;
   unsigned handled = uct_iface_progress(fifo_.get());
   polled_.for_each([&handled](ShmLane& lane) { handled += lane.poll(); });
   if (!refused_.empty()) [[unlikely]] {
@@ -183,7 +187,11 @@ bool ShmRail::arm_fifo() {
   return false;
 }
 
-bool ShmRail::arm() { return polled_.empty() && refused_.empty() && arm_fifo(); }
+// Frames that a full FIFO has held back wait for the next tick.
+bool ShmRail::arm() {
+  return polled_.find([](const ShmLane& lane) { return lane.has_events(); }) == nullptr &&
+         refused_.empty() && arm_fifo();
+}
 
 // The signal has done its work by waking the Poller. The messages are left for poll().
 unsigned ShmRail::on_ready(uint32_t /*events*/) { return 0; }

@@ -37,6 +37,8 @@ class ShmRail final : public Rail, Poller::Handler {
   [[nodiscard]] uint64_t add(ShmLane& lane);  // returns its tag, which is never 0
   void remove(uint64_t tag) { lanes_[index_of(tag)] = nullptr; }
   void poll_soon(ShmLane& lane) { polled_.push_back(lane); }
+  // Counts a send. True in a long burst, where one message for many frames is much faster.
+  [[nodiscard]] bool in_long_burst() { return ++sends_since_poll_ > kLongBurst; }
   void on_full_fifo() { starved_ = true; }
 
   // Delivers what is in the FIFO. False if a neighbour is still writing a message, behind which
@@ -49,6 +51,8 @@ class ShmRail final : public Rail, Poller::Handler {
     uint64_t scope;
     Interface::Address fifo;
   };
+
+  static constexpr uint64_t kLongBurst = 8;
 
   static uint32_t index_of(uint64_t tag) { return static_cast<uint32_t>(tag); }
 
@@ -76,6 +80,7 @@ class ShmRail final : public Rail, Poller::Handler {
   List<ShmLane> polled_;
   std::vector<std::vector<std::byte>> refused_;
   Time next_roll_call_;
+  uint64_t sends_since_poll_ = 0;
   bool starved_ = false;  // a lane has found a FIFO full since the last tick
 };
 

@@ -178,15 +178,19 @@ inline Request& make_request(Endpoint& endpoint, const ucp_request_param_t& para
   return request;
 }
 
-// Makes a request with its buffer, which is opened first so that a bad one leaks nothing.
+// Makes a request with its buffer, which is checked first so that a bad one leaks nothing.
 inline Request& make_request(auto& owner, const ucp_request_param_t& param, const void* data,
                              size_t count, Buffer::Direction direction) {
-  Buffer buffer;
   const ucp_datatype_t datatype = datatype_of(param);
+  if ((datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG) [[likely]] {
+    require_host(data, count * (datatype >> UCP_DATATYPE_SHIFT));
+    Request& request = make_request(owner, param);
+    request.buffer.open(data, count, datatype, direction);
+    return request;
+  }
+  Buffer buffer;
   buffer.open(data, count, datatype, direction);
-  if (buffer.contiguous()) [[likely]] {
-    require_host(buffer.data(), buffer.length());
-  } else if (datatype == ucp_dt_make_iov()) {
+  if (datatype == ucp_dt_make_iov()) {
     for (const auto& entry : std::span(static_cast<const ucp_dt_iov_t*>(data), count)) {
       require_host(entry.buffer, entry.length);
     }

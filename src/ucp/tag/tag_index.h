@@ -14,7 +14,9 @@ template <typename T>
 class TagIndex {
  public:
   [[nodiscard]] T* find(ucp_tag_t tag) const {
-    return buckets_[bucket_of(tag)].find([tag](const T& item) { return item.tag == tag; });
+    return size_ == 0
+               ? nullptr
+               : buckets_[bucket_of(tag)].find([tag](const T& item) { return item.tag == tag; });
   }
 
   void insert(T& item) {
@@ -39,12 +41,13 @@ class TagIndex {
  private:
   // Fibonacci hashing: MPI's tags differ in their high bits as often as in their low ones.
   [[nodiscard]] size_t bucket_of(ucp_tag_t tag) const {
-    return ((tag ^ tag >> 32) * 0x9e3779b97f4a7c15) >> (64 - std::countr_zero(buckets_.size()));
+    return ((tag ^ tag >> 32) * 0x9e3779b97f4a7c15) >> shift_;
   }
 
   void grow() {
     std::vector<List<T>> old(buckets_.size() * 4);
     old.swap(buckets_);
+    shift_ -= 2;
     for (List<T>& bucket : old) {
       while (T* item = bucket.pop_front()) {
         buckets_[bucket_of(item->tag)].push_back(*item);
@@ -53,6 +56,7 @@ class TagIndex {
   }
 
   std::vector<List<T>> buckets_ = std::vector<List<T>>(256);
+  unsigned shift_ = 64 - std::countr_zero(buckets_.size());
   size_t size_ = 0;
 };
 
