@@ -9,8 +9,8 @@
 
 namespace ucxft {
 
-// Memory for messages that have to wait. Freed blocks are kept by size, up to a bound, so that a
-// steady flow allocates nothing.
+// Memory for exchanges, and for messages that have to wait. Freed blocks are kept by size, up to a
+// bound, so that a steady flow allocates nothing.
 class BlockPool {
  public:
   BlockPool() = default;
@@ -50,7 +50,11 @@ class BlockPool {
   }
 
  private:
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr size_t kMostKept = 0;  // so that it sees a use after free
+#else
   static constexpr size_t kMostKept = size_t{16} << 20;
+#endif
 
   struct Free {
     Free* next;

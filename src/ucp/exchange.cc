@@ -17,22 +17,33 @@ void Exchange::end(ucs_status_t status) {
   peer_.worker().exchanges().close(*this);
 }
 
-void Exchanges::add(std::unique_ptr<Exchange> exchange) {
-  if (free_slots_.empty()) {
-    free_slots_.push_back(slots_.size());
-    slots_.emplace_back();
+Exchanges::~Exchanges() {
+  for (const Slot& slot : slots_) {
+    if (slot.exchange != nullptr) {
+      close(*slot.exchange);
+    }
   }
+}
+
+// Closing one then needs no memory.
+void Exchanges::grow() {
+  slots_.emplace_back();
+  free_slots_.reserve(slots_.capacity());
+  free_slots_.push_back(slots_.size() - 1);
+}
+
+void Exchanges::add(Exchange& exchange, size_t size) {
   const uint32_t index = free_slots_.back();
   free_slots_.pop_back();
   serial_ = serial_ % INT32_MAX + 1;  // the top bit is a region's
-  exchange->id_ = uint64_t{serial_} << 32 | index;
-  exchange->peer_.exchanges().push_back(*exchange);
-  slots_[index] = std::move(exchange);
+  exchange.id_ = uint64_t{serial_} << 32 | index;
+  exchange.peer_.exchanges().push_back(exchange);
+  slots_[index] = {&exchange, size};
 }
 
 void Exchanges::close(Exchange& exchange) {
   const auto index = static_cast<uint32_t>(exchange.id_);
-  slots_[index].reset();
+  pool_.destroy(exchange, std::exchange(slots_[index], {}).size);
   free_slots_.push_back(index);
 }
 

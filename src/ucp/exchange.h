@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/list.h"
+#include "ucp/block_pool.h"
 #include "ucp/request.h"
 #include "ucp/wire.h"
 
@@ -60,18 +61,23 @@ class Exchange : public Link<OfPeer>, public Link<Runnable>, public Link<Settlin
 // Owns a worker's exchanges. Ids come from the wire, so a stale or foreign one finds nothing.
 class Exchanges {
  public:
+  explicit Exchanges(BlockPool& pool) : pool_(pool) {}
+  ~Exchanges();
+
   template <typename T, typename... Arguments>
   T& open(Arguments&&... arguments) {
-    auto exchange = std::make_unique<T>(std::forward<Arguments>(arguments)...);
-    T& result = *exchange;
-    add(std::move(exchange));
-    return result;
+    if (free_slots_.empty()) [[unlikely]] {
+      grow();
+    }
+    T& exchange = *new (pool_.allocate(sizeof(T))) T(std::forward<Arguments>(arguments)...);
+    add(exchange, sizeof(T));
+    return exchange;
   }
 
   template <typename T = Exchange>
   [[nodiscard]] T* find(const Peer& peer, ExchangeId id) const {
     const auto index = static_cast<uint32_t>(id);
-    Exchange* found = index < slots_.size() ? slots_[index].get() : nullptr;
+    Exchange* found = index < slots_.size() ? slots_[index].exchange : nullptr;
     return found != nullptr && found->id_ == id && &found->peer_ == &peer ? dynamic_cast<T*>(found)
                                                                           : nullptr;
   }
@@ -83,10 +89,18 @@ class Exchanges {
   void settle();
 
  private:
-  void add(std::unique_ptr<Exchange> exchange);
+  struct Slot {
+    Exchange* exchange = nullptr;
+    size_t size = 0;
+  };
+
+  void grow();
+  void add(Exchange& exchange, size_t size);
+
+  BlockPool& pool_;
 
   List<Exchange, Settling> settling_;
-  std::vector<std::unique_ptr<Exchange>> slots_;
+  std::vector<Slot> slots_;
   std::vector<uint32_t> free_slots_;
   uint32_t serial_ = 0;
 };

@@ -185,7 +185,7 @@ class Worker {
   rma::RegionCursor regions_;
   tag::Receiver tags_;
   am::Receiver active_messages_;
-  Exchanges exchanges_;
+  Exchanges exchanges_{pool_};
   std::unordered_map<uint64_t, std::unique_ptr<Peer>> peers_;
   wireup::Switchboard switchboard_;
   Endpoints endpoints_;

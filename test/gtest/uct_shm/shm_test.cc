@@ -159,6 +159,33 @@ TEST_P(ShmTest, AFullFifoRefusesAndAsksForTicks) {
   EXPECT_GT(a.rail->tick(now), now + 100ms);
 }
 
+TEST_P(ShmTest, ALongBurstIsGatheredUntilThePollOrReportedByThePurge) {
+  Frames sent;
+  const auto burst = [&] {
+    for (int i = 0; i < 20; ++i) {
+      sent.push_back(pattern(10, sent.size()));
+      ASSERT_TRUE(a.send(sent.back()));
+    }
+    b.run();
+    ASSERT_LT(b.frames.size(), sent.size());
+    ASSERT_TRUE(a.lane->progress().busy);
+  };
+  burst();
+  a.run();
+  b.run();
+  EXPECT_EQ(b.frames, sent);
+
+  burst();
+  a.lane->abandon();
+  EXPECT_EQ(a.lane->purge({},
+                          [&](const Operation& undelivered) {
+                            b.frames.push_back(text(undelivered.data));
+                            return UCS_OK;
+                          }),
+            UCS_OK);
+  EXPECT_EQ(b.frames, sent);
+}
+
 TEST_P(ShmTest, BulkDataCompletesAtThePoll) {
   const std::string data = pattern(a.lane->traits().max_bulk, 1);
   ASSERT_TRUE(a.lane->send_bulk({7, 0, data.size()}, bytes(data).data(), nullptr, done));
