@@ -60,8 +60,14 @@ void Peer::reject(ucs_status_t status, const char* why) {
 
 void Peer::handle(FrameType type, Bytes frame) {
   switch (type) {
-    case FrameType::kTag:
-      return worker_.tags().on_whole(*this, frame);
+    case FrameType::kTag: {
+      const auto header = take_header<TagHeader>(frame);
+      return worker_.tags().on_whole(*this, header.tag, 0, frame);
+    }
+    case FrameType::kTagSync: {
+      const auto header = take_header<TagSyncHeader>(frame);
+      return worker_.tags().on_whole(*this, header.tag, header.receipt, frame);
+    }
     case FrameType::kTagFirst:
       return worker_.tags().on_first(*this, frame);
     case FrameType::kMore:

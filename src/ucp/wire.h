@@ -43,6 +43,7 @@ enum class FrameType : uint8_t {
 
   // These wait for the worker's owner, in order.
   kTag,
+  kTagSync,
   kTagFirst,
   kTagOffer,
   kMore,
@@ -68,6 +69,13 @@ using EndpointId = uint64_t;
 struct TagHeader {
   FrameType type;
   uint64_t tag;
+};
+
+// The same for a synchronous send. With a word of data it still fits shared memory's cache line.
+struct TagSyncHeader {
+  FrameType type = FrameType::kTagSync;
+  uint64_t tag;
+  ExchangeId receipt;
 };
 
 // The first piece of an eager message follows. The rest comes in the very next frames, of type

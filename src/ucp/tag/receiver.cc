@@ -72,13 +72,17 @@ void Receiver::discard(Unexpected& message) {
   worker_.pool().destroy(message, sizeof(Unexpected) + message.capacity);
 }
 
-void Receiver::on_whole(Peer& peer, Bytes frame) {
-  const auto header = take_header<TagHeader>(frame);
-  if (Request* receive = match(header.tag, frame.size())) {
-    deliver(*receive, frame);
+void Receiver::on_whole(Peer& peer, ucp_tag_t tag, ExchangeId receipt, Bytes data) {
+  if (Request* receive = match(tag, data.size())) {
+    deliver(*receive, data);
     worker_.requests().finish(*receive, UCS_OK);
+    if (receipt != 0) {
+      peer.send_receipt(receipt, UCS_OK);
+    }
   } else {
-    keep(peer, header.tag, frame.size(), frame.size()).append(frame);
+    Unexpected& message = keep(peer, tag, data.size(), data.size());
+    message.receipt = receipt;
+    message.append(data);
   }
 }
 

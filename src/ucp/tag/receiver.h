@@ -44,7 +44,7 @@ class Receiver {
   ~Receiver();
 
   // Frames. They throw MalformedFrame.
-  void on_whole(Peer& peer, Bytes frame);
+  void on_whole(Peer& peer, ucp_tag_t tag, ExchangeId receipt, Bytes data);
   void on_first(Peer& peer, Bytes frame);
   void on_more(Peer& peer, Bytes piece);
   void on_offer(Peer& peer, Bytes frame);

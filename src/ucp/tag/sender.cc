@@ -20,6 +20,8 @@ void send_eager(Request& request, Peer& peer, bool synchronous) {
   Exchange* receipt = synchronous ? &worker.exchanges().open<Exchange>(peer, &request) : nullptr;
   if (receipt == nullptr && buffer.at_end()) {
     peer.send(bytes_of(TagHeader{FrameType::kTag, request.tag}), first);
+  } else if (buffer.at_end()) {
+    peer.send(bytes_of(TagSyncHeader{.tag = request.tag, .receipt = receipt->id()}), first);
   } else {
     peer.send(bytes_of(TagFirstHeader{.tag = request.tag,
                                       .length = static_cast<uint32_t>(buffer.length()),
