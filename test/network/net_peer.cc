@@ -184,6 +184,8 @@ class Process {
       for_each_active([&](Link& link) { traffic_->close(link); });
     } else if (command == "receive") {  // 0 or 1
       receiving_ = numbers.at(0) != 0;
+    } else if (command == "lanes") {
+      return std::to_string(traffic_->connected_lanes());
     } else if (command == "usage") {
       return std::to_string(open_descriptors()) + " " + std::to_string(heap_bytes()) + " " +
              std::to_string(mapped_bytes());

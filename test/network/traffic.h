@@ -103,6 +103,20 @@ class Traffic {
     follow(link, ucp_ep_close_nbx(std::exchange(link.endpoint, nullptr), &kPlain));
   }
 
+  [[nodiscard]] unsigned connected_lanes() const {
+    std::string text(1 << 16, 0);
+    FILE* stream = fmemopen(text.data(), text.size(), "w");
+    for (const auto& [rank, link] : links_) {
+      ucp_ep_print_info(link.endpoint, stream);
+    }
+    std::fclose(stream);
+    unsigned lanes = 0;
+    for (size_t at = 0; (at = text.find(" connected", at + 1)) != std::string::npos;) {
+      ++lanes;
+    }
+    return lanes;
+  }
+
   // Returns whether anything happened.
   bool progress(bool receiving) {
     bool moved = ucp_worker_progress(worker_.get()) > 0;

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/random.h"
 #include "ucp/worker.h"
+#include "ucp_ft/timers.h"
 
 namespace ucxft::wireup {
 
@@ -13,7 +14,7 @@ Dial::Dial(Worker& worker, const ucs_sock_addr_t& server, const ucs_sock_addr_t*
       id_(random_u64() | kAgreedBit),
       stand_in_(worker),
       socket_(open_socket(server)),
-      deadline_(Clock::now() + worker.context().settings.failover_timeout),
+      next_log_(started_ + ft::kFirstOutageLog),
       greeting_(worker.address()) {
   greeting_.client_endpoint = id_;
   greeting_.client_id = client_id.value_or(0);
@@ -105,10 +106,18 @@ void Dial::fail(ucs_status_t status, const std::string& cause) {
 }
 
 Time Dial::tick(Time now) {
-  if (socket_ && now >= deadline_) {
+  const Time deadline = started_ + worker_.context().settings.failover_timeout;
+  if (socket_ && now >= deadline) {
     fail(UCS_ERR_ENDPOINT_TIMEOUT, "no answer within UCX_FAILOVER_TIMEOUT");
   }
-  return socket_ ? deadline_ : kNever;
+  if (socket_ && now >= next_log_) {
+    next_log_ = now + ft::kOutageLogPeriod;
+    UCXFT_EVENT("waiting: host=%s peer=server for=%.0fs lanes=\"none (%s)\" work=\"%s\"",
+                worker_.host_name().c_str(), to_milliseconds(now - started_) / 1000,
+                greeted_ ? "the server has not accepted us yet" : "no answer",
+                stand_in_.describe_work().c_str());
+  }
+  return socket_ ? std::min(deadline, next_log_) : kNever;
 }
 
 bool Dial::spent() {

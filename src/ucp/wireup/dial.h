@@ -36,7 +36,8 @@ class Dial final : private Poller::Handler {
   const EndpointId id_;
   Peer stand_in_;
   FileDescriptor socket_;
-  Time deadline_;
+  Time started_ = Clock::now();
+  Time next_log_;
   Greeting greeting_;  // ours, and then the answer
   bool greeted_ = false;
   size_t answer_size_ = 0;

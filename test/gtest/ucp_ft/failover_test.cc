@@ -275,6 +275,92 @@ TEST(Detection, FalseAlarmsAddPatienceAndCalmRemovesIt) {
   EXPECT_EQ(patience.at(now + kCalmPeriod), 3ms);
 }
 
+// Rail 0's control messages take `delay` each way, and its lane can stand still beside them.
+class SlowRail : public World {
+ public:
+  explicit SlowRail(Duration first_delay) : World({}), delay(first_delay) {
+    drops = [](const Sent& sent) { return sent.path == lane_id(0, 0); };
+    pass(2s);
+    EXPECT_EQ(a.ordered_rail(), 0);
+  }
+
+  void pass(Duration length) {
+    static_cast<void>(run_until(
+        [&] {
+          for (const Sent& sent : std::exchange(history, {})) {
+            if (drops(sent) && !dead) {
+              in_flight_.emplace_back(now + delay, sent);
+            }
+          }
+          for (; !in_flight_.empty() && in_flight_.front().first <= now; in_flight_.pop_front()) {
+            const Sent& sent = in_flight_.front().second;
+            (sent.from == 0 ? b : a).mailbox.push_back(sent);
+          }
+          return false;
+        },
+        length));
+  }
+
+  void stall(Duration length) {
+    cut(0);
+    a.post(10);
+    pass(length);
+    cut(0, false);
+    pass(1s);
+  }
+
+  Duration delay;
+  bool dead = false;
+
+ private:
+  std::deque<std::pair<Time, Sent>> in_flight_;
+};
+
+TEST(Detection, ALongRoundTripIsNoHoleUntilItStaysOut) {
+  SlowRail world(20ms);
+  world.stall(40ms);
+  EXPECT_TRUE(world.a.causes.empty());
+  world.dead = true;
+  world.stall(200ms);
+  EXPECT_EQ(world.a.causes, std::vector<std::string>{"silent hole"});
+}
+
+TEST(Detection, AQueueCausesOneFalseAlarmAndIsForgottenOnceItHasGone) {
+  SlowRail world(0ms);
+  world.delay = 40ms;
+  for (int round = 0; round < 4; ++round) {
+    world.stall(80ms);
+  }
+  EXPECT_EQ(world.a.causes.size(), 1U);
+  world.delay = 0ms;
+  world.stall(1ms);
+  world.pass(kCalmPeriod);
+  world.dead = true;
+  world.stall(20ms);
+  EXPECT_EQ(world.a.causes.size(), 2U);
+  EXPECT_LT(world.a.last_pause, 15ms);
+}
+
+TEST(Outage, IsLoggedWhileThePeerIsHeardButDoesNotHearUs) {
+  Busy world({.rails = 3});
+  ASSERT_TRUE(world.drain());
+  world.drops = [](const Sent& sent) { return sent.from == 0; };
+  world.b.break_lane(0);
+  world.a.break_lane(1);
+  world.run(2s);
+  EXPECT_EQ(world.a.state(1), State::kHeld);
+  EXPECT_EQ(world.a.outage_logs, 1U);
+}
+
+TEST(TokenExchange, ItsMessagesGrowLinearlyWithThePaths) {
+  constexpr uint8_t kRails = 8;
+  Busy world({.rails = kRails});
+  world.a.break_lane(0);
+  world.run(10ms);
+  EXPECT_EQ(world.a.causes.size(), 1U);
+  EXPECT_LE(world.count(0, Type::kAck), 2 * kRails);
+}
+
 TEST(Outage, OperationsWaitAndGoOnWhenAnyPathReturns) {
   for (const uint8_t returning : {0, 1}) {
     Busy world;

@@ -43,6 +43,19 @@ case_killed_peer() {
   leave
 }
 
+case_killed_neighbour() {
+  network 1 1
+  settings=(UCX_TLS=sm)
+  local rank
+  for rank in 0 1 2; do spawn $rank h0; done
+  introduce
+  ask "0 2" talk 0 2
+  ask "0 2" burst 1
+  ask "0 2" mark
+  ask "0 2" settle
+  kill_and_time 2 "0 1"
+}
+
 case_stopped_peer() {
   three_acquaintances
   local seconds rank

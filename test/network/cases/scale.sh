@@ -73,17 +73,18 @@ lines_of_rank_0() { grep -c "ucxft $1" "$dir/0.log" || true; } # EVENT
 rank_0_has_logged() { (($(lines_of_rank_0 "$1") >= $2)); } # EVENT COUNT
 all_have_recovered() { rank_0_has_logged recovery "$(lines_of_rank_0 failover)"; }
 
+has_all_lanes() { query 0 lanes && ((replies[0] >= $1 * rails)); } # PEERS
+
 # Rank 0 loses a lane to each of its peers whenever one of its rails loses its carrier. Sets
 # 'failovers' and the usage.
 flap_until() { # FAILOVERS
-  local rail
   ! $full || ask all send $((${#ranks[@]} * 2))
   while ((failovers < $1)); do
-    for rail in 0 1 2; do cut down h0 $rail; done
+    printf 'link set h0-rail%d down\n' 0 1 2 | ip -batch -
     ask all burst 5
     failovers=$((failovers + 3 * (${#ranks[@]} - 1)))
     eventually "$failovers failovers" rank_0_has_logged failover "$failovers"
-    for rail in 0 1 2; do plug h0 $rail; done
+    printf 'link set h0-rail%d up\n' 0 1 2 | ip -batch -
     eventually "recoveries" all_have_recovered
     failovers=$(lines_of_rank_0 failover)
   done
@@ -96,14 +97,15 @@ flap_until() { # FAILOVERS
 # messages, whose peak is a matter of chance.
 case_flat_usage() {
   network 2 4
-  local rail spokes wanted failovers=0 half
-  spokes=$(short_or_full 10 24)
+  local spokes wanted failovers=0 half
+  spokes=$(short_or_full 17 24)
   wanted=$(short_or_full 300 10000)
   [[ $setup == tcp ]] || $full || spokes=3 wanted=50
   set_sysctl h0 ipv4/conf/all/arp_evict_nocarrier 0
   start_star "$spokes"
-  ask all send 10
-  for rail in 0 1 2 3; do carries 0 $rail; done
+  ask all send $((spokes * 2))
+  flows 16
+  eventually "a lane on every rail" has_all_lanes "$spokes"
   drain
   flap_until $((wanted / 2))
   half=("$failovers" "$descriptors" "$heap" "$mapped")
