@@ -14,6 +14,7 @@ Mark stopped_process("a process is stopped");
 Mark killed_process("a process is killed");
 Mark isolated_process("a host is cut off for good");
 Mark one_path_left("only one path comes back");
+Mark crossed_path_left("only a crossed path comes back");
 
 Duration draw_length() {
   return dice().percent(97) ? dice().spread(50us, 100ms) : dice().spread(100ms, 3s);
@@ -129,7 +130,7 @@ void Scenario::inject_casualty(Process& victim) {
     return;
   }
   for_each_flow_from(victim, [&](Flow& out) { excuse(victim, out.to); });
-  if (choice < 93) {
+  if (choice < 88) {
     trace("FAULT: h%u is killed", victim.number);
     ++killed_process.count;
     victim.kill();
@@ -167,16 +168,32 @@ void Scenario::on_recovery_step(const Host& one, const Host& other) {
   }
 }
 
+// The faults run out by themselves. In some runs most rails then fail for good.
 void Scenario::heal() {
   faults_allowed_ = false;
-  if (casualties_ && dice().percent(30)) {
-    ++one_path_left.count;
-    const uint32_t kept = dice().below(common_rails_);
-    for (Port& port : network_.ports) {
-      if (port.subnet != kept && dice().percent(70)) {
-        cut(port, 1h);
-      }
+  if (!casualties_ || dice().percent(50)) {
+    return;
+  }
+  std::vector<const Port*> kept;
+  const uint32_t subnet = dice().below(common_rails_);
+  for (const Process& process : processes_) {
+    kept.push_back(*std::ranges::find(process.ports, subnet, &Port::subnet));
+  }
+  const Port* other = dice().pick(processes_.front().ports);
+  if (network_.conditions.routed && other->info.kind == kept[0]->info.kind && other != kept[0]) {
+    ++crossed_path_left.count;
+    kept[0] = other;
+  }
+  ++one_path_left.count;
+  for (Port& port : network_.ports) {
+    if (&port != kept[port.host.number] && dice().percent(85)) {
+      cut(port, 1h);
     }
+  }
+  // Each pair must find its last path for new traffic too.
+  for (Process& process : processes_) {
+    applications_[process.number].burst += dice().below(longest_burst_);
+    process.wake();
   }
 }
 
