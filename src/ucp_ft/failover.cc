@@ -142,6 +142,7 @@ void Failover::on_lane_message(Route& over, const ControlMessage& message, Time 
       }
       break;
     case Type::kAnswer:
+      liveness_.on_question_settled();
       if (route->is_about_healthy_lane(message)) {
         role_.on_answer(*route, message.received);
         if (!message.has(ControlMessage::kMarker)) {
@@ -302,6 +303,7 @@ void Failover::on_purged(Route& route, ucs_status_t status, size_t replayed, Tim
     fail(status, "delivery on a failed lane could not be decided");
     return;
   }
+  liveness_.on_question_settled();
   role_.on_purged(route);
   selection_.on_failure(route.path(), now);
   const Route* best = best_route(now);

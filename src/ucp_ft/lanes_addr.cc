@@ -82,7 +82,7 @@ LaneSlot::Response LaneSlot::on_token_request(const ControlMessage& request, Tim
   give_up("peer: " + request.cause_text(), now);
   if (state_ == State::kInvalidating || state_ == State::kHeld) {
     peer_token_ = request.token;
-  } else if (state_ == State::kDown) {
+  } else {
     return message(Type::kLanesAddrReply, peer_request_);
   }
   return std::nullopt;

@@ -25,10 +25,12 @@ class Liveness {
   void on_heard(bool peer_has_outage, Time now);
 
   // Only an answer shows that the peer hears us too.
-  void on_answer(Time now) {
-    asked_.reset();
-    last_answer_ = now;
-  }
+  void on_answer(Time now) { last_answer_ = now; }
+
+  // A query is answered, or a hold has ended. No other message ends the silence: a pong may come
+  // over a path that our question does not take, and a reply is repeated even if we cannot be
+  // heard.
+  void on_question_settled() { asked_.reset(); }
   void on_refused(Time now);
 
   [[nodiscard]] Duration outage_length(Time now) const { return now - since_.value_or(now); }

@@ -14,9 +14,11 @@ if(whole_program)
   target_link_options(ucxft_sim PRIVATE -flto=auto)
 endif()
 
+# Fixed seeds, so it cannot flake. `contrib/dev soak` runs others.
+set(sim $<TARGET_FILE:ucxft_sim>)
 if(UCXFT_SANITIZE)
-  add_test(NAME sim COMMAND ucxft_sim seeds 1 40)
+  add_test(NAME sim COMMAND ${sim} seeds 1 20)
 else()
-  add_test(NAME sim COMMAND ucxft_sim seeds 1 800)
+  add_test(NAME sim COMMAND sh -c "${sim} seeds 1 4000 --coverage && ${sim} scale 4096 10000")
 endif()
 set_tests_properties(sim PROPERTIES LABELS unit TIMEOUT 900)

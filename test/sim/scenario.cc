@@ -1,5 +1,6 @@
 #include "sim/scenario.h"
 
+#include "ucp/connection.h"
 #include "ucp/worker.h"
 
 namespace ucxft::sim {
@@ -45,6 +46,21 @@ std::vector<DeviceInfo> draw_rails() {
             .tokens = card};
   }
   return rails;
+}
+
+std::string describe_lanes(std::deque<Process>& processes) {
+  std::string text;
+  for (const Process& process : processes) {
+    if (process.alive()) {
+      process.internals().for_each_peer([&](Peer& peer) {
+        if (peer.connection() != nullptr && !peer.gone()) {
+          text += "\n  h" + std::to_string(process.number) + " to " + peer.address().name + ": " +
+                  peer.connection()->describe() + (peer.has_unfinished_work() ? "; has work" : "");
+        }
+      });
+    }
+  }
+  return text;
 }
 
 bool has_exchanges(Process& process) {
@@ -272,7 +288,8 @@ Duration Scenario::patience() const {
 void Scenario::settle() {
   heal();
   SIM_CHECK(world().run_until([&] { return waiting_for().empty(); }, 20ms, patience()),
-            "a path is back, but the run still waits for %s", waiting_for().c_str());
+            "a path is back, but the run still waits for %s%s", waiting_for().c_str(),
+            describe_lanes(processes_).c_str());
 }
 
 void Scenario::finish() {
