@@ -120,10 +120,6 @@ void Incoming::on_withdraw(Peer& peer, const ExchangeHeader& header) {
   transfer->settle();
 }
 
-void Incoming::on_receipt(ucs_status_t /*status*/) {
-  throw MalformedFrame("a receipt names a receive");
-}
-
 bool Incoming::run() { return clear_withdrawals(peer_) && Pull::run(); }
 
 void Incoming::settle() {

@@ -19,7 +19,6 @@ class Incoming final : public Pull {
   static void on_fragment(Peer& peer, Bytes frame);
   static void on_withdraw(Peer& peer, const ExchangeHeader& header);
 
-  void on_receipt(ucs_status_t status) override;
   bool run() override;
   void settle() override;
 

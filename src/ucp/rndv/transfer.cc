@@ -21,6 +21,10 @@ void Transfer::abandon(ucs_status_t status) {
   peer_.worker().exchanges().settle_later(*this);
 }
 
+void Transfer::on_receipt(ucs_status_t /*status*/) {
+  throw MalformedFrame("a receipt names a transfer that expects none");
+}
+
 void Transfer::add_range(Range range) {
   if (!outcome_) {
     ranges_.push_back(range);

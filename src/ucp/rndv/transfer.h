@@ -19,6 +19,9 @@ class Transfer : public Exchange {
   [[nodiscard]] bool in_flight() const override { return !chunks_.empty(); }
   void abandon(ucs_status_t status) override;
 
+  // Most kinds expect none, and must not end while a lane holds their chunks.
+  void on_receipt(ucs_status_t status) override;
+
  protected:
   struct Range {
     uint64_t offset;

@@ -10,8 +10,8 @@
 
 namespace {
 
-// The frame of a tag message starts with its type, and then its tag.
-constexpr std::string_view kSpoiledTag = "SpoilMe!";
+// The frame of a tag message holds its type, its tag and its data. This data reads as status OK.
+constexpr std::string_view kSpoiledData("\0SpoilMe!", 9);
 std::atomic<int> spoiled_type = -1;
 
 }  // namespace
@@ -21,8 +21,8 @@ extern "C" ssize_t send(int fd, const void* data, size_t size, int flags) {
   std::string spoiled;
   if (spoiled_type >= 0) {
     spoiled.assign(static_cast<const char*>(data), size);
-    if (const size_t at = spoiled.find(kSpoiledTag); at != std::string::npos) {
-      spoiled[at - 1] = static_cast<char>(spoiled_type);
+    if (const size_t at = spoiled.find(kSpoiledData); at != std::string::npos) {
+      spoiled[at - sizeof(ucp_tag_t) - 1] = static_cast<char>(spoiled_type);
       data = spoiled.data();
     }
   }
@@ -50,10 +50,8 @@ class BadInput : public UcpTest {
     Link& link = culprit.connect(node);
     EXPECT_TRUE(delivers(link, node));
     progress_a_while();
-    ucp_tag_t tag = 0;
-    kSpoiledTag.copy(reinterpret_cast<char*>(&tag), sizeof(tag));
     spoiled_type = type;
-    send(link, pattern(kOnePiece), tag);
+    send(link, std::string(kSpoiledData), 1);
     progress_a_while();
     return culprit;
   }
@@ -120,6 +118,25 @@ TEST_F(BadInput, AFrameOfAnUnknownTypeFailsOnlyItsPeer) {
   EXPECT_TRUE(spared.errors.empty());
   size_t ends_that_know = 0;
   EXPECT_TRUE(eventually([&] { return (ends_that_know += log.take("peer gone").size()) >= 2; }));
+}
+
+TEST_F(BadInput, AReceiptThatNamesAPutInFlightFailsItsPeer) {
+  constexpr int kReceipt = 5;
+  constexpr uint64_t kFirstExchange = uint64_t{1} << 32;
+  constexpr size_t kSize = size_t{32} << 20;
+  Node& culprit = add_node();
+  Link& forged = culprit.connect(node);
+  Link& failed = node.connect(culprit);
+  ASSERT_TRUE(delivers(forged, node));
+  const Window window(culprit, failed, kSize);
+  const Call& transfer = put(failed, pattern(kSize), window, 0);
+  progress();
+  spoiled_type = kReceipt;
+  send(forged, std::string(kSpoiledData), kFirstExchange);
+  EXPECT_EQ(wait(transfer), UCS_ERR_IO_ERROR);
+  EXPECT_TRUE(log.took("expects none"));
+  EXPECT_TRUE(progress_until([&] { return !failed.errors.empty() && !forged.errors.empty(); }));
+  log.take("peer gone");
 }
 
 }  // namespace
