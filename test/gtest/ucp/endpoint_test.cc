@@ -6,6 +6,8 @@
 #include <ucp/api/device/ucp_host.h>
 #include <ucs/memory/memtype_cache.h>
 
+#include <filesystem>
+
 #include "gtest/ucp/fixture.h"
 
 namespace ucxft::test {
@@ -301,10 +303,14 @@ class Abi : public UcpTest {
 TEST_F(Abi, NeedsNoPreloadEvenBesideStockUcx) {
   const char* preload = getenv("LD_PRELOAD");
   ASSERT_TRUE(preload == nullptr || *preload == '\0');
-  ASSERT_NE(dlopen("libucp.so.0", RTLD_NOW | RTLD_GLOBAL), nullptr) << dlerror();
-  Dl_info where{};
-  ASSERT_NE(dladdr(dlsym(RTLD_DEFAULT, "ucp_tag_send_nbx"), &where), 0);
-  EXPECT_TRUE(std::string(where.dli_fname).ends_with("/libucxft.so")) << where.dli_fname;
+  const auto home_of = [](const char* function) {
+    Dl_info where{.dli_fname = ""};
+    dladdr(dlsym(RTLD_DEFAULT, function), &where);
+    return std::filesystem::path(where.dli_fname);
+  };
+  const auto stock = home_of("ucs_status_string").replace_filename("libucp.so.0");
+  ASSERT_NE(dlopen(stock.c_str(), RTLD_NOW | RTLD_GLOBAL), nullptr) << dlerror();
+  EXPECT_EQ(home_of("ucp_tag_send_nbx").filename(), "libucxft.so");
   through_cuts([&](const Cut& cut) {
     cut();
     EXPECT_TRUE(delivers(link, peer));

@@ -10,6 +10,13 @@
 
 #include "gtest/ucp/fixture.h"
 
+static bool in_forked_child = false;
+
+// LeakSanitizer would report what the parent's other threads held at the fork.
+extern "C" int __lsan_is_turned_off() {  // NOLINT(bugprone-reserved-identifier)
+  return in_forked_child ? 1 : 0;
+}
+
 namespace ucxft::test {
 namespace {
 
@@ -114,6 +121,7 @@ class Child {
     socket_ = ends[pid_ == 0 ? 0 : 1];
     close(ends[pid_ == 0 ? 1 : 0]);
     if (pid_ == 0) {
+      in_forked_child = true;
       alarm(60);
       body(*this);
       exit(testing::Test::HasFailure() ? 1 : 0);
