@@ -31,7 +31,8 @@ elseif(UCXFT_SANITIZE)
   message(FATAL_ERROR "UCXFT_SANITIZE is address or thread, not '${UCXFT_SANITIZE}'")
 endif()
 if(UCXFT_LIBFUZZER)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  # Clang finds a deprecated call inside GCC 12's std::stable_sort.
+  add_compile_options(-fsanitize=fuzzer-no-link -O1 -Wno-deprecated-declarations)
 endif()
 
 find_package(Threads REQUIRED)

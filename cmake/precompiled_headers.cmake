@@ -24,6 +24,9 @@ function(ucxft_precompile name)
   target_precompile_headers(${name} PRIVATE ${standard_headers} ${arg_HEADERS})
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    return() # its own file is the one that clang-tidy reads
+  endif()
 
   set(header ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/cmake_pch.hxx)
   string(TOUPPER ${CMAKE_BUILD_TYPE} type)

@@ -1,6 +1,7 @@
 add_subdirectory(softnic)
 add_subdirectory(gtest)
 add_subdirectory(sim)
+add_subdirectory(fuzz)
 add_subdirectory(apps)
 add_subdirectory(mpi)
 add_subdirectory(network)

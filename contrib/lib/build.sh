@@ -33,7 +33,7 @@ run_address_tests() { # [CTEST_OPTION...]
   local directory=$UCXFT_BUILD-asan
   configure "$directory" -DUCXFT_SANITIZE=address
   # The folders that have unit tests. What they link or preload is built with them.
-  compile "$directory" test/gtest/all test/softnic/all
+  compile "$directory" test/gtest/all test/softnic/all test/sim/all test/fuzz/all
   run_ctest "$directory" --label-regex '^unit$' "$@"
 }
 
@@ -61,4 +61,21 @@ run_sanitized_tests() { # [address [CTEST_OPTION...] | thread]
     thread) run_thread_tests ;;
     *) die "sanitize takes address or thread, not '$1'" ;;
   esac
+}
+
+fuzz() { # [SECONDS [TARGET...]]
+  local directory=$UCXFT_BUILD-fuzz seconds=${1-60} targets=("${@:2}") target
+  need_count SECONDS "$seconds"
+  need_test_network
+  configure "$directory" -DUCXFT_SANITIZE=address -DUCXFT_LIBFUZZER=ON \
+    -DCMAKE_CXX_COMPILER=clang++-22
+  compile "$directory" ucxft_fuzz
+  ((${#targets[@]})) || mapfile -t targets < <("$directory/bin/ucxft_fuzz" 2>/dev/null)
+  for target in "${targets[@]}"; do
+    echo "Fuzzing $target"
+    mkdir -p "$directory/corpus/$target"
+    UCXFT_FUZZ_TARGET=$target testnet isolate "$directory/bin/ucxft_fuzz" \
+      -max_total_time="$seconds" -max_len=512 -len_control=0 -timeout=20 -verbosity=0 \
+      -print_final_stats=1 -artifact_prefix="$directory/$target-" "$directory/corpus/$target"
+  done
 }
