@@ -72,6 +72,8 @@ LD_PRELOAD=$users_library expect "the user's preload" 0 "$users_library:$library
 UCX_A=a OTHER=x expect "the user's -x" 0 "$users_library:$library|mine|x" \
   launch mpirun -x "LD_PRELOAD=$users_library" -x UCX_A=mine -x OTHER -n 2 "${report[@]}" \
   LD_PRELOAD UCX_A OTHER
+expect "the user's -genv" 0 "$users_library:$library" \
+  launch "$root/.env/mpich/bin/mpiexec" -genv LD_PRELOAD "$users_library" -n 2 "${report[@]}" LD_PRELOAD
 UCX_A=a OTHER=x OMPI_MCA_mca_base_env_list=OTHER expect "the user's list" 0 'a|x' \
   launch mpirun -n 2 "${report[@]}" UCX_A OTHER
 UCX_A=a expect "the second program of an MPMD job" 0 "$library|a" \
