@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 // With the failover layer's own delays, a death is known within a second.
 constexpr Duration kKnockPeriod = 300ms;
 constexpr Duration kRefusedPeriod = 50ms;
+constexpr Duration kDiagnosisPeriod = 10s;
 
 // Many idle peers take turns, so that watching them costs little.
 constexpr Duration kPeriodPerPeer = 1ms;
@@ -172,6 +173,20 @@ void RollCall::tick(Time now) {
   }
 }
 
+Time RollCall::next_knock(const Entry& entry, const Door& door, bool outage, Time now) const {
+  const Time usual = door.found_at + std::max(kKnockPeriod, kPeriodPerPeer * std::ssize(visits_));
+  if (!outage) {
+    return usual;
+  }
+  if (door.finding == Finding::kClosed && is_believed(entry, door, now)) {
+    return door.found_at + kRefusedPeriod;
+  }
+  // A peer that still answers, however slowly, is alive. Knocks would only add to its load.
+  const ft::Pace& pace = entry.peer->connection()->failover().pace();
+  const Time overdue = pace.last_echo() + kRefusedPeriod + 2 * pace.at(now);
+  return std::max(usual, std::min(overdue, door.found_at + kDiagnosisPeriod));
+}
+
 void RollCall::visit(Entry& entry, Time now) {
   Peer& peer = *entry.peer;
   if (std::exchange(entry.refused, false)) {
@@ -180,14 +195,11 @@ void RollCall::visit(Entry& entry, Time now) {
   }
   find_doors(entry);
   const bool outage = peer.connection() != nullptr && peer.connection()->failover().local_outage();
-  const Duration idle_period = std::max(kKnockPeriod, kPeriodPerPeer * std::ssize(visits_));
   bool wanted = outage || needs_watching(peer);
   for (Door& door : entry.doors) {
-    const Duration period = !outage ? idle_period
-                            : door.finding == Finding::kClosed && is_believed(entry, door, now)
-                                ? kRefusedPeriod
-                                : kKnockPeriod;
-    const Time due = door.wants_proof ? now : wanted ? door.found_at + period : kNever;
+    const Time due = door.wants_proof ? now
+                     : wanted         ? next_knock(entry, door, outage, now)
+                                      : kNever;
     if (!door.knocking && due <= now) {
       door.knocking = true;
       peer.worker().control().knock(peer.address(), door.path);

@@ -66,6 +66,7 @@ class RollCall {
   Entry& entry_of(Peer& peer);
   static void find_doors(Entry& entry);
   void schedule(Entry& entry, Time when);
+  [[nodiscard]] Time next_knock(const Entry& entry, const Door& door, bool outage, Time now) const;
   void visit(Entry& entry, Time now);
   [[nodiscard]] static bool is_believed(const Entry& entry, const Door& door, Time now);
 

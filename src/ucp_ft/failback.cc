@@ -14,9 +14,11 @@ void Failback::on_lane_lost(Duration lifetime, Time now) {
 }
 
 bool Failback::ping_due(Time now) {
+  // A peer is not there yet, or the path leads nowhere: the pings soon become rare.
+  const Duration unheard = std::min((now - pings_.started()) / 2, kSlowestUnheardPing);
   const bool due = answering(now)
-                       ? now >= last_ping_ + kProofPingPeriod
-                       : pings_.due(now, ever_answered_ ? kSlowestRetry : kSlowestUnheardPing);
+                       ? now >= next_proof_ping()
+                       : pings_.due(now, ever_answered_ ? pace_ : std::max(pace_, unheard));
   if (due) {
     last_ping_ = now;
   }
@@ -43,7 +45,7 @@ bool Failback::proven(bool outage, Time now) const {
 }
 
 Time Failback::deadline(Time now) const {
-  return answering(now) ? last_ping_ + kProofPingPeriod : pings_.next();
+  return answering(now) ? next_proof_ping() : pings_.next();
 }
 
 }  // namespace ucxft::ft

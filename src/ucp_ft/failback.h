@@ -15,6 +15,7 @@ class Failback {
   // `lifetime` is how long the lane was healthy.
   void on_lane_lost(Duration lifetime, Time now);
 
+  void set_pace(Duration pace) { pace_ = pace; }
   [[nodiscard]] bool ping_due(Time now);
   void on_pong(Time pinged_at, Time now);
 
@@ -28,7 +29,12 @@ class Failback {
     return last_pong_ && now - *last_pong_ <= kProofGap;
   }
 
+  [[nodiscard]] Time next_proof_ping() const {
+    return last_ping_ + std::max(pace_, kProofPingPeriod);
+  }
+
   Retry pings_;
+  Duration pace_{};
   Time last_ping_;
   Time proof_start_;  // when the first and the last answered pings were sent
   Time proof_end_;

@@ -47,6 +47,7 @@ class Failover final : private Route::Owner {
   [[nodiscard]] bool idle() const;
   [[nodiscard]] bool local_outage() const { return open() && local_outage_; }
   [[nodiscard]] const Liveness& liveness() const { return liveness_; }
+  [[nodiscard]] const Pace& pace() const override { return pace_; }
   [[nodiscard]] bool gone() const { return phase_ == Phase::kGone; }
 
  private:
@@ -54,6 +55,7 @@ class Failover final : private Route::Owner {
 
   void broadcast(const ControlMessage& message) override;
   void ping(const Route& route, Time now) override;
+  void on_echo(Duration delay, Time now) override { pace_.on_echo(delay, now); }
   RequestId next_request_id() override { return ++last_request_; }
   void on_purged(Route& route, ucs_status_t status, size_t replayed, Time now) override;
 
@@ -82,6 +84,7 @@ class Failover final : private Route::Owner {
   std::vector<const Route*> bulk_;
   RequestId last_request_;
 
+  Pace pace_;
   Patience patience_;
   Selection selection_;
   OrderedRole role_;

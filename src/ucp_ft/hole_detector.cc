@@ -11,7 +11,7 @@ void HoleDetector::on_movement(Time now) {
 }
 
 std::optional<RequestId> HoleDetector::sample(const LaneProgress& progress, Duration patience,
-                                              Time now) {
+                                              Time now, Duration pace) {
   if (!progress.busy || !waiting_ || progress.acknowledged != acknowledged_) {
     waiting_ = progress.busy;
     acknowledged_ = progress.acknowledged;
@@ -26,7 +26,7 @@ std::optional<RequestId> HoleDetector::sample(const LaneProgress& progress, Dura
     first_query_ = last_query_ + 1;
     queries_.start(now);
   }
-  if (!queries_.due(now)) {
+  if (!queries_.due(now, pace)) {
     return std::nullopt;
   }
   ++last_query_;

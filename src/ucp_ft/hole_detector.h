@@ -15,7 +15,7 @@ class HoleDetector {
   // Returns the id of a query that must now go over every path. `patience` is how long the lane
   // may stand still before the first query, and again between the two answers.
   [[nodiscard]] std::optional<RequestId> sample(const LaneProgress& progress, Duration patience,
-                                                Time now);
+                                                Time now, Duration pace = {});
 
   void on_answer(RequestId id, uint64_t arrived, bool over_own_path, Time now);
 

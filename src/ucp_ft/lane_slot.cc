@@ -67,8 +67,8 @@ bool LaneSlot::invalidated(Time now) {
   return true;
 }
 
-Time LaneSlot::connect_deadline() const {
-  return retry_.started() + kConnectTimeout + kConnectRoundTrips * delegate_.round_trip();
+Time LaneSlot::connect_deadline(Time now) const {
+  return retry_.started() + kConnectTimeout + kConnectRoundTrips * delegate_.round_trip(now);
 }
 
 void LaneSlot::follow_lane(Time now) {
@@ -79,7 +79,7 @@ void LaneSlot::follow_lane(Time now) {
       give_up(lane_->cause(), now);
     } else if (state_ == State::kConnecting && lane_->state() == Lane::State::kConnected) {
       enter(State::kHealthy, now);
-    } else if (state_ == State::kConnecting && now >= connect_deadline()) {
+    } else if (state_ == State::kConnecting && now >= connect_deadline(now)) {
       give_up("it did not connect", now);
     }
   }
@@ -113,16 +113,16 @@ Time LaneSlot::step(Time now) {
       return now + kSamplePeriod;
     case State::kConnecting:
       if (knows_remote_address_) {
-        return connect_deadline();
+        return connect_deadline(now);
       }
       [[fallthrough]];
     case State::kHeld:
-      if (retry_.due(now)) {
+      if (retry_.due(now, delegate_.round_trip(now))) {
         send(Type::kLanesAddr, our_request_);
       }
       break;
     case State::kPurged:
-      if (retry_.due(now)) {
+      if (retry_.due(now, delegate_.round_trip(now))) {
         send(Type::kLanesAddrReply, peer_request_);
       }
       break;

@@ -30,7 +30,7 @@ class LaneSlot {
    public:
     virtual void broadcast(const ControlMessage& message) = 0;
     virtual RequestId next_request_id() = 0;
-    [[nodiscard]] virtual Duration round_trip() const = 0;
+    [[nodiscard]] virtual Duration round_trip(Time now) const = 0;
 
     // Null if it cannot be made.
     virtual std::unique_ptr<Lane> create_lane(Generation generation) = 0;
@@ -79,7 +79,7 @@ class LaneSlot {
   void enter(State state, Time now);
   void start_generation(Generation generation, Time now);
   void follow_lane(Time now);
-  [[nodiscard]] Time connect_deadline() const;
+  [[nodiscard]] Time connect_deadline(Time now) const;
   [[nodiscard]] bool invalidated(Time now);
   void release_lane(const RxToken& peer_token, Time now);
 

@@ -15,7 +15,7 @@ std::optional<ControlMessage> OrderedRole::update(Route* best, Time now) {
     marker_ = holder_->slot().lane()->progress().sent;
     queries_.start(now);
   }
-  if (!queries_.due(now)) {
+  if (!queries_.due(now, holder_->round_trip(now))) {
     return std::nullopt;
   }
   ControlMessage query = holder_->query({});

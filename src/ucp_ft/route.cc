@@ -14,6 +14,8 @@ void Route::set_path(const Path& path, Time now) {
 }
 
 Time Route::watch(Duration patience, bool has_spare, Time now) {
+  const Duration pace = owner_.pace().at(now);
+  failback_.set_pace(pace);
   if (slot_.live() && !world_.rail_is_up(path_)) {
     slot_.give_up("carrier lost", now);
   }
@@ -27,12 +29,12 @@ Time Route::watch(Duration patience, bool has_spare, Time now) {
     return deadline;
   }
   const LaneProgress progress = slot_.lane()->progress();
-  if (progress.busy && round_trip_.least() > patience &&
-      measurements_.due(now, kSlowestMeasurement)) {
+  if (progress.busy && round_trip(now) > patience &&
+      measurements_.due(now, pace, kSlowestMeasurement)) {
     owner_.ping(*this, now);
   }
-  patience = std::max(patience, round_trip_.patience(now));
-  if (const auto id = detector_.sample(progress, patience, now)) {
+  patience = std::max({patience, pace, round_trip_.patience(now)});
+  if (const auto id = detector_.sample(progress, patience, now, pace)) {
     ControlMessage question = query(*id);
     question.pinged_at = now.time_since_epoch().count();
     owner_.broadcast(question);
@@ -80,6 +82,7 @@ bool Route::on_echo(const ControlMessage& echo, Time now) {
     failback_.on_pong(sent, now);
   }
   round_trip_.on_sample(now - sent, now);
+  owner_.on_echo(now - sent, now);
   if (suspicion_ == Suspicion::kNone) {
     return false;
   }

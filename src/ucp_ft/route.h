@@ -7,6 +7,7 @@
 #include "ucp_ft/failback.h"
 #include "ucp_ft/hole_detector.h"
 #include "ucp_ft/lane_slot.h"
+#include "ucp_ft/pace.h"
 #include "ucp_ft/round_trip.h"
 
 namespace ucxft::ft {
@@ -19,6 +20,8 @@ class Route final : private LaneSlot::Delegate {
    public:
     virtual void broadcast(const ControlMessage& message) = 0;
     virtual void ping(const Route& route, Time now) = 0;
+    virtual void on_echo(Duration delay, Time now) = 0;
+    [[nodiscard]] virtual const Pace& pace() const = 0;
     virtual RequestId next_request_id() = 0;
     virtual void on_purged(Route& route, ucs_status_t status, size_t replayed, Time now) = 0;
 
@@ -50,6 +53,11 @@ class Route final : private LaneSlot::Delegate {
     return detector_.still_since().value_or(slot_.given_up());
   }
 
+  // The path's own, or longer while either end is overloaded.
+  [[nodiscard]] Duration round_trip(Time now) const override {
+    return std::max(round_trip_.least(), owner_.pace().at(now));
+  }
+
   [[nodiscard]] bool ever_heard() const { return ever_heard_; }
   void on_heard() { ever_heard_ = true; }
 
@@ -71,7 +79,6 @@ class Route final : private LaneSlot::Delegate {
  private:
   void broadcast(const ControlMessage& message) override { owner_.broadcast(message); }
   RequestId next_request_id() override { return owner_.next_request_id(); }
-  [[nodiscard]] Duration round_trip() const override { return round_trip_.least(); }
   std::unique_ptr<Lane> create_lane(Generation generation) override;
   void on_healthy(Time now) override;
   void purge(std::unique_ptr<Lane> lane, const RxToken& peer_token, Time now) override;

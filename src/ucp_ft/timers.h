@@ -18,6 +18,11 @@ inline constexpr Duration kSamplePeriod = 1ms;
 inline constexpr Duration kFirstRetry = 2ms;
 inline constexpr Duration kSlowestRetry = 100ms;
 
+// An answer that takes this long shows overload, and sets the pace of repeats for some such delays.
+inline constexpr Duration kOverloadDelay = 20ms;
+inline constexpr Duration kSlowestPace = 2s;
+inline constexpr int kPaceLifetime = 8;
+
 // A path that has never worked is probably not cabled at all.
 inline constexpr Duration kSlowestUnheardPing = 1s;
 
@@ -82,16 +87,17 @@ inline constexpr Duration kSustainedRefusal = 200ms;
 // A goodbye is a courtesy: a peer that misses it learns from refusals instead.
 inline constexpr Duration kGoodbyeTimeout = 100ms;
 
-// Says when to repeat a message. The interval grows with the time spent waiting.
+// Says when to repeat a message. The interval grows with the time spent waiting, and is at least
+// `pace`.
 class Retry {
  public:
   void start(Time now) { started_ = next_ = now; }
 
-  [[nodiscard]] bool due(Time now, Duration slowest = kSlowestRetry) {
+  [[nodiscard]] bool due(Time now, Duration pace = {}, Duration slowest = kSlowestRetry) {
     if (now < next_) {
       return false;
     }
-    next_ = now + std::clamp((now - started_) / 8, kFirstRetry, slowest);
+    next_ = now + std::max(pace, std::clamp((now - started_) / 8, kFirstRetry, slowest));
     return true;
   }
 

@@ -8,7 +8,7 @@ namespace ucxft::tcp {
 namespace {
 
 // A peer says hello as soon as it is connected, and tries again if it was dropped.
-constexpr Duration kHelloTimeout = std::chrono::seconds(1);
+constexpr Duration kHelloTimeout = std::chrono::seconds(3);
 
 // When the process has run out of descriptors, say.
 constexpr Duration kReadAgainAfter = std::chrono::milliseconds(100);
