@@ -109,13 +109,13 @@ void Connection::publish_lanes() {
 }
 
 Time Connection::keep_alive(Time now) {
-  if (peer_.exchanges().empty() || peer_.gone()) {
+  if (!peer_.has_unfinished_work() || peer_.gone()) {
     next_keep_alive_ = kNever;
   } else if (next_keep_alive_ == kNever) {
     next_keep_alive_ = now + kKeepAlivePeriod;
   } else if (now >= next_keep_alive_) {
     next_keep_alive_ = now + kKeepAlivePeriod;
-    if (peer_.idle()) {
+    if (peer_.delivered()) {
       peer_.send(bytes_of(FrameType::kKeepAlive));
       return now;
     }
@@ -139,7 +139,7 @@ void Connection::on_refused(ft::LaneId path, Time now) {
 
 void Connection::on_proven_refusal(Time now) {
   // A firewall can refuse too, so the lanes have the last word. An idle one has to be tried.
-  if (failover_.ordered() != nullptr && peer_.idle()) {
+  if (failover_.ordered() != nullptr && peer_.delivered()) {
     peer_.send(bytes_of(FrameType::kKeepAlive));
   }
   drive(now, [&] { failover_.on_proven_refusal(now); });

@@ -118,6 +118,9 @@ void Peer::park(Request& request, Request::Start start) {
   request.start = std::move(start);
   in_use().parked.push_front(request);
   worker_.note_unflushed(*this);
+  if (connection_) {
+    worker_.step_soon(*connection_);  // No lane may be busy, and the peer must still be watched.
+  }
 }
 
 void Peer::resume_parked() {

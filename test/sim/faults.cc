@@ -131,9 +131,16 @@ void Scenario::inject_casualty(Process& victim) {
   }
   for_each_flow_from(victim, [&](Flow& out) { excuse(victim, out.to); });
   if (choice < 88) {
-    trace("FAULT: h%u is killed", victim.number);
-    ++killed_process.count;
-    victim.kill();
+    // While it is stopped its lanes acknowledge questions, which then nobody answers.
+    const Duration agony = dice().percent(30) ? Duration{} : draw_length();
+    victim.stop_for(agony);
+    after(agony * 9 / 10, [&victim] {
+      if (victim.alive()) {
+        trace("FAULT: h%u is killed", victim.number);
+        ++killed_process.count;
+        victim.kill();
+      }
+    });
   } else {
     trace("FAULT: h%u is cut off for good", victim.number);
     ++isolated_process.count;

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <string_view>
 
+#include "sim/death.h"
 #include "sim/scale.h"
 #include "sim/scenario.h"
 
@@ -18,6 +19,7 @@ constexpr const char* kUsage = R"(Usage: ucxft_sim COMMAND
   failovers COUNT [FIRST]        run seeds from FIRST on, until there were so many failovers
   trace SEED                     run one seed, and print every call, fault and log line
   scale PEERS FAILOVERS          check costs with so many peers, and memory over so many failovers
+  death                          check that no wait outlasts a peer that dies while all is quiet
 )";
 
 // Every so many seeds, one is run again and must do the same.
@@ -89,6 +91,10 @@ int run(std::string_view command, const std::vector<uint64_t>& numbers, bool cov
     check_floods();
     check_fan_out(numbers[0]);
     check_flat_memory(numbers[1]);
+    return 0;
+  }
+  if (command == "death" && numbers.empty()) {
+    check_unannounced_deaths();
     return 0;
   }
   fputs(kUsage, stderr);
