@@ -219,6 +219,7 @@ void Peer::set_lanes(LaneInUse ordered, std::span<const LaneInUse> bulk) {
   ordered_ = ordered;
   in_use_->bulk.assign(bulk.begin(), bulk.end());
   if (ordered.channel != nullptr) {
+    backlog_limit_ = kBacklogLimit;
     set_eager_limit(ordered.channel->traits().eager_limit);
   }
   if (has_queued_work()) {

@@ -59,7 +59,10 @@ class Peer final : public LaneOwner,
 
   // Whether a new operation may start now, without overtaking one that waits.
   [[nodiscard]] bool ready() const { return waiting_.empty() && has_room(); }
-  [[nodiscard]] bool has_room() const { return backlog_.bytes() < kBacklogLimit && open_; }
+  [[nodiscard]] bool has_room() const { return backlog_.bytes() < backlog_limit_ && open_; }
+
+  // Nothing completes before there is a lane, so a first message outlives a sender that then dies.
+  void wait_for_first_lane() { backlog_limit_ = in_use_ ? backlog_limit_ : 0; }
 
   // Never refuses: what the lane cannot take is copied.
   void send(Bytes header, Bytes payload = {}, bool more = false);
@@ -199,7 +202,7 @@ class Peer final : public LaneOwner,
     List<Exchange, Runnable> streams;
   };
 
-  static constexpr size_t kBacklogLimit = size_t{64} << 10;
+  static constexpr uint32_t kBacklogLimit = 64 << 10;
 
   InUse& in_use() {
     if (!in_use_) [[unlikely]] {
@@ -223,6 +226,7 @@ class Peer final : public LaneOwner,
   Worker& worker_;
   LaneInUse ordered_{};
   bool open_ = true;  // neither a stand-in nor gone
+  uint32_t backlog_limit_ = kBacklogLimit;
   FrameQueue backlog_;
   List<Request> waiting_;
   uint64_t last_burst_ = 0;

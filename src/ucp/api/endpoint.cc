@@ -75,6 +75,11 @@ void configure(Endpoint& endpoint, const Params& params) {
   }
   endpoint.user_data =
       field_or(params, UCP_EP_PARAM_FIELD_USER_DATA, &Params::user_data, endpoint.user_data);
+  // Other jobs die as one, and gain more from not waiting for each connection.
+  if (field_or(params, UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE, &Params::err_mode,
+               UCP_ERR_HANDLING_MODE_NONE) != UCP_ERR_HANDLING_MODE_NONE) {
+    endpoint.peer->wait_for_first_lane();
+  }
   endpoint.worker.roll_call().on_endpoint(endpoint);
 }
 

@@ -220,6 +220,22 @@ TEST_F(Process, AKilledPeerFailsItsOperationsAndNoOthers) {
   EXPECT_TRUE(delivers(spared, bystander));
 }
 
+TEST_F(Process, AFirstMessageInPeerModeOutlivesASenderThatDiesOnceItHasCompleted) {
+  Child child([&](const Child& self) {
+    const std::string address = self.hear();
+    const Link& link = add_node().connect(
+        {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE,
+         .address = reinterpret_cast<const ucp_address_t*>(address.data()),
+         .err_mode = UCP_ERR_HANDLING_MODE_PEER});
+    const Call& sent = send(link, "last words", 1);
+    std::ignore = sent.done() ? UCS_OK : wait(sent);
+    raise(SIGKILL);
+  });
+  Node& node = add_node();
+  child.tell(node.address());
+  EXPECT_TRUE(received(receive(node, 10, 1), "last words"));
+}
+
 // The signal mask of each thread of that name.
 std::vector<uint64_t> keepers() {
   std::vector<uint64_t> masks;

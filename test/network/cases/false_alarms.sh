@@ -73,7 +73,8 @@ case_full_receiver() {
   read_bytes 1 0
   local before=$bytes
   nap "$(short_or_full 0.5 20)"
-  ! has_received 1 0 $((before + 200000)) || fail "the sender was not held back"
+  # Its own sends are still acknowledged. A sender that was let go on would bring 8 MB a second.
+  ! has_received 1 0 $((before + $(short_or_full 200000 8000000))) || fail "the sender was not held back"
   ask 1 receive 1
   flows 100
   no_storm "a full receiver" 4
