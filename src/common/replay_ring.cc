@@ -180,11 +180,11 @@ ucs_status_t ReplayRing::purge(uint64_t position, const PurgeCallback& report, u
   return first_error;
 }
 
-size_t ReplayRing::gather_unwritten(std::span<iovec> pieces) const {
+size_t ReplayRing::gather_unwritten(std::span<iovec> pieces, size_t most_bytes) const {
   size_t count = 0;
   uint64_t position = written_;
   size_t next_bulk = bulks_written_;
-  while (count < pieces.size()) {
+  while (count < pieces.size() && most_bytes > 0) {
     const bool has_bulk = next_bulk < bulks_.size();
     Bytes piece = contiguous(position, has_bulk ? bulks_[next_bulk].record_end : tail_);
     position += piece.size();
@@ -195,6 +195,8 @@ size_t ReplayRing::gather_unwritten(std::span<iovec> pieces) const {
       piece = bulks_[next_bulk].data.subspan(next_bulk == bulks_written_ ? bulk_part_written_ : 0);
       ++next_bulk;
     }
+    piece = piece.first(std::min(piece.size(), most_bytes));
+    most_bytes -= piece.size();
     pieces[count++] = {const_cast<std::byte*>(piece.data()), piece.size()};
   }
   return count;

@@ -58,7 +58,7 @@ class ReplayRing {
 
   // For a lane that writes the ring to a stream, each record followed by its bulk data.
   [[nodiscard]] size_t unwritten() const { return unwritten_; }
-  [[nodiscard]] size_t gather_unwritten(std::span<iovec> pieces) const;
+  [[nodiscard]] size_t gather_unwritten(std::span<iovec> pieces, size_t most_bytes) const;
   void mark_written(size_t bytes);
   [[nodiscard]] bool was_written(uint32_t position) const;
 

@@ -11,10 +11,11 @@ namespace {
 // Copied between two polls, so that a long transfer does not hold up everything else.
 constexpr size_t kWindow = size_t{1} << 20;
 
-// Two copies through the FIFO beat a rendezvous and its system call up to a few frames.
-constexpr ChannelTraits kWithoutCma{.eager_limit = size_t{64} << 10, .max_bulk = kMaxBulk};
+// Two copies through the FIFO overlap, and cma must pin each page: they win while the cache holds.
+constexpr size_t kEagerLimit = size_t{256} << 10;
+constexpr ChannelTraits kWithoutCma{.eager_limit = kEagerLimit, .max_bulk = kMaxBulk};
 constexpr ChannelTraits kWithCma{
-    .eager_limit = size_t{32} << 10, .max_bulk = kMaxBulk, .max_get = kWindow};
+    .eager_limit = kEagerLimit, .max_bulk = kMaxBulk, .max_get = kWindow};
 
 constexpr size_t kLongestGathered = UINT8_MAX;
 

@@ -7,6 +7,10 @@ namespace {
 // A burst is written in pieces of this size, beyond which a larger write saves nothing.
 constexpr size_t kGatherLimit = size_t{60} << 10;
 
+// The kernel handles a socket's acknowledgements only between writes. Whole chunks of bulk data
+// halved the bandwidth.
+constexpr size_t kLongestWrite = size_t{124} << 10;
+
 // Enough bulk data to keep a fast rail busy while the acknowledgements return.
 constexpr size_t kBulkWindow = size_t{4} << 20;
 
@@ -90,7 +94,7 @@ Time Lane::tick(Time now) {
 void Lane::write() {
   while (state_ == State::kConnected && ring_.unwritten() > 0) {
     std::array<iovec, 32> pieces;
-    const msghdr message{nullptr, 0, pieces.data(), ring_.gather_unwritten(pieces)};
+    const msghdr message{nullptr, 0, pieces.data(), ring_.gather_unwritten(pieces, kLongestWrite)};
     const ssize_t written =
         message.msg_iovlen == 1
             ? ::send(socket_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)

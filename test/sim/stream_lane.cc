@@ -102,7 +102,7 @@ class StreamLane final : public SimLane {
     std::vector<std::byte>& socket = far()->socket_;
     while (ring_.unwritten() > 0 && socket.size() < window_ + 2 * kMaxFrame) {
       iovec piece{};
-      static_cast<void>(ring_.gather_unwritten({&piece, 1}));
+      static_cast<void>(ring_.gather_unwritten({&piece, 1}, SIZE_MAX));
       const auto* start = static_cast<const std::byte*>(piece.iov_base);
       const size_t size = std::min(piece.iov_len, window_);
       socket.insert(socket.end(), start, start + size);

@@ -37,10 +37,10 @@ class Ring : public testing::Test {
   std::string write(size_t room, size_t pieces = 4) {
     std::vector<iovec> gathered(pieces);
     std::string written;
-    for (const iovec& piece : std::span(gathered).first(ring->gather_unwritten(gathered))) {
-      written.append(static_cast<const char*>(piece.iov_base),
-                     std::min(piece.iov_len, room - written.size()));
+    for (const iovec& piece : std::span(gathered).first(ring->gather_unwritten(gathered, room))) {
+      written.append(static_cast<const char*>(piece.iov_base), piece.iov_len);
     }
+    EXPECT_LE(written.size(), room);
     ring->mark_written(written.size());
     return written;
   }
