@@ -21,7 +21,9 @@ build() { # [TARGET...]
   compile "$UCXFT_BUILD" "$@"
 }
 
-run_ctest() { ctest --test-dir "$1" --output-on-failure --no-tests=error "${@:2}"; }
+run_ctest() { # DIRECTORY [CTEST_OPTION...]
+  ctest --test-dir "$1" --parallel 2 --output-on-failure --no-tests=error "${@:2}"
+}
 
 run_tests() { # [CTEST_OPTION...]
   need_test_network

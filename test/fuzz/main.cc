@@ -75,7 +75,7 @@ int main() {
   constexpr unsigned kSeeds = 500;
   silence_log();
   for (const Target& target : kTargets) {
-    printf("%s: %u inputs\n", target.name.data(), kSeeds);
+    printf("%s: %u inputs\n", std::string(target.name).c_str(), kSeeds);
     fflush(stdout);
     for (unsigned seed = 0; seed < kSeeds; ++seed) {
       std::mt19937 random(seed);

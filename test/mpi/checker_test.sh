@@ -5,19 +5,25 @@ set -euo pipefail
 # shellcheck source=contrib/lib/job.sh
 source "$(dirname "$0")/../../contrib/lib/job.sh"
 
-check_with() { # PROGRAM MPIRUN_OPTION...
-  run_job stock tcp 4 "${@:2}" "$UCXFT_BUILD/bin/$1" --seconds "${seconds-0.3}" 2>&1 | tee "$job_log"
+start_with() { # PROGRAM SECONDS MPIRUN_OPTION...
+  rm -f "$job_log"
+  touch "$job_log"
+  run_job stock tcp 4 "${@:3}" "$UCXFT_BUILD/bin/$1" --seconds "$2" >>"$job_log" 2>&1 &
+  job_pid=$!
 }
 
 expect_to_pass() { # PROGRAM
-  check_with "$1" || die "$1 fails on stock UCX"
+  start_with "$1" 0.3
+  job_passed || die "$1 fails on stock UCX: $(<"$job_log")"
   all_ranks_use stock 4 || die "$1 does not name stock UCX"
 }
 
 expect_to_notice() { # PROGRAM SABOTAGE COMPLAINT
-  if seconds=30 check_with "$1" -x "LD_PRELOAD=$UCXFT_BUILD/lib/libmpi_saboteur.so" -x "SABOTAGE=$2" ||
-    ! log_has "^FAILED on rank [0-3]: $3"; then
-    die "$1 overlooked '$2'"
+  start_with "$1" 30 -x "LD_PRELOAD=$UCXFT_BUILD/lib/libmpi_saboteur.so" -x "SABOTAGE=$2"
+  await 60 log_has "^FAILED on rank [0-3]: $3" || die "$1 overlooked '$2': $(<"$job_log")"
+  # Open MPI's launcher sometimes hangs when several ranks abort at once. It ends with the network.
+  if await 5 job_has_ended && wait "$job_pid"; then
+    die "$1 noticed '$2', and yet succeeded"
   fi
 }
 

@@ -36,7 +36,8 @@ all_ranks_use ucxft "$ranks" || fail "it is not on ucxft"
 # Lanes are broken as fast as they come back. One fault in eleven is a cable's.
 kinds=(down silent oneway)
 for ((fault = 0; $(failovers) < wanted; fault++)); do
-  ((fault < 10 * wanted + 100)) && job_is_running || fail "only $(failovers) failovers"
+  ((fault < 10 * wanted + 100)) || fail "only $(failovers) failovers"
+  job_is_running || fail "the job has ended"
   host=h$((fault / 2 % 2)) rail=rail$((fault % 2))
   if ((fault % 11 == 10)); then
     testnet fault "${kinds[fault % 3]}" "$host" "$rail"

@@ -182,6 +182,7 @@ void Scenario::heal() {
     return;
   }
   std::vector<const Port*> kept;
+  kept.reserve(processes_.size());
   const uint32_t subnet = dice().below(common_rails_);
   for (const Process& process : processes_) {
     kept.push_back(*std::ranges::find(process.ports, subnet, &Port::subnet));

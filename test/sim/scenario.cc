@@ -222,7 +222,9 @@ void Scenario::excuse(const Host& one, const Host& other) {
 
 void Scenario::on_delivery(const Host& from, const Host& to) {
   flow(from, to).one_sided.observe(false);
-  if (deliveries_until_fault_ > 0 && --deliveries_until_fault_ == 0) {
+  const bool strikes = deliveries_until_fault_ == 1;
+  deliveries_until_fault_ -= deliveries_until_fault_ > 0 ? 1 : 0;
+  if (strikes) {
     inject_fault_after({}, dice().percent(50) ? from : to);
   }
 }

@@ -167,7 +167,7 @@ TEST_P(ClientServer, AnAcceptHandlerGetsAnEndpointAndABusyPortIsRefused) {
   const ucp_listener_params_t params{
       .field_mask = UCP_LISTENER_PARAM_FIELD_ACCEPT_HANDLER,
       .accept_handler = {[](ucp_ep_h ep, void* out) { *static_cast<ucp_ep_h*>(out) = ep; },
-                         &accepted}};
+                         static_cast<void*>(&accepted)}};
   EXPECT_EQ(listen(params), UCS_ERR_BUSY);
   EXPECT_TRUE(log.took("Address already in use"));
   ucp_listener_destroy(listener);

@@ -96,8 +96,9 @@ class Window {
   [[nodiscard]] std::atomic_ref<uint64_t> word(size_t offset = 0) const {
     return std::atomic_ref(*reinterpret_cast<uint64_t*>(data + offset));
   }
+  // It compares a copy: memcmp reads a differing byte twice, and says "equal" if it has changed.
   [[nodiscard]] bool holds(size_t offset, const std::string& bytes) const {
-    return std::string_view(data + offset, bytes.size()) == bytes;
+    return std::string(data + offset, bytes.size()) == bytes;
   }
 
   char* data = nullptr;

@@ -192,7 +192,7 @@ class Stress : public UcpTest, public testing::WithParamInterface<Transport> {
   }
 
  private:
-  auto in_turn(auto call) {
+  auto in_turn(const auto& call) {
     std::unique_lock hold(serial_, std::defer_lock);
     if (mode_ == UCS_THREAD_MODE_SERIALIZED) {
       hold.lock();

@@ -8,7 +8,6 @@ namespace {
 
 using State = LaneSlot::State;
 using Type = ControlMessage::Type;
-constexpr uint8_t kToken = ControlMessage::kHasToken;
 
 // A world whose lanes are all up, with traffic in flight both ways.
 class Busy : public World {
