@@ -20,7 +20,8 @@ expect_to_pass() { # PROGRAM
 
 expect_to_notice() { # PROGRAM SABOTAGE COMPLAINT
   start_with "$1" 30 -x "LD_PRELOAD=$UCXFT_BUILD/lib/libmpi_saboteur.so" -x "SABOTAGE=$2"
-  await 60 log_has "^FAILED on rank [0-3]: $3" || die "$1 overlooked '$2': $(<"$job_log")"
+  # Open MPI ends its own messages with a null byte, which may start the line.
+  await 60 log_has "FAILED on rank [0-3]: $3" || die "$1 overlooked '$2': $(<"$job_log")"
   # Open MPI's launcher sometimes hangs when several ranks abort at once. It ends with the network.
   if await 5 job_has_ended && wait "$job_pid"; then
     die "$1 noticed '$2', and yet succeeded"
