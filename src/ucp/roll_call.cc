@@ -218,7 +218,12 @@ std::string RollCall::explain(const Peer& peer, ft::LaneId path, Time now) const
     return {};
   }
   const bool tcp = door->path.kind == RailKind::kTcp;
-  const bool heard = peer.connection()->failover().liveness().answered_lately(now);
+  const ft::Liveness& liveness = peer.connection()->failover().liveness();
+  const bool heard = liveness.answered_lately(now);
+  // A finding from before the outage says nothing about it.
+  if (now - door->found_at > liveness.outage_length(now)) {
+    return heard ? "" : "no answer";
+  }
   switch (door->finding) {
     case Finding::kSilence:
       // The kernel may have had no ICMP error left for the knock.

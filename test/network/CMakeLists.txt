@@ -24,4 +24,4 @@ add_cases(tcp
   one_subnet one_subnet_with_arp_flux container_bridge ipv6_only many_interfaces
   killed_neighbour firewalled_interface firewall_blocks_one_protocol incast starved_peer
   strangers no_memory all_to_all unused_endpoints unresolved_neighbours)
-add_cases(mlx5 no_locked_memory)
+add_cases(mlx5 cut_after_overload no_locked_memory)

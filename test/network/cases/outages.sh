@@ -57,6 +57,25 @@ case_timeout() {
   leave
 }
 
+# A peer that was slow is knocked at later than usual. Its last answer says nothing of this outage.
+case_cut_after_overload() {
+  network 2 1
+  start 2
+  ask 1 talk 0
+  ask all send 10
+  flows 5
+  kill -STOP "${pids[0]}"
+  nap 0.6
+  kill -CONT "${pids[0]}"
+  flows 1
+  cut silent h0 0
+  logged 1 'waiting: .*peer=h0:.*no answer'
+  never_logged 1 'it answers on TCP'
+  plug h0 0
+  flows
+  finish
+}
+
 # The sends complete into a hole, so only the close or the exit can see to their delivery.
 case_send_and_leave() {
   network 2 2
