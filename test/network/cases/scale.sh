@@ -72,6 +72,8 @@ case_unresolved_neighbours() {
 lines_of_rank_0() { grep -c "ucxft $1" "$dir/0.log" || true; } # EVENT
 rank_0_has_logged() { (($(lines_of_rank_0 "$1") >= $2)); } # EVENT COUNT
 all_have_recovered() { rank_0_has_logged recovery "$(lines_of_rank_0 failover)"; }
+# A false alarm may have taken one of the lanes before the fault.
+rank_0_has_lost() { rank_0_has_logged failover $(($(lines_of_rank_0 recovery) + $1)); } # LANES
 
 has_all_lanes() { query 0 lanes && ((replies[0] >= $1 * rails)); } # PEERS
 
@@ -82,8 +84,7 @@ flap_until() { # FAILOVERS
   while ((failovers < $1)); do
     printf 'link set h0-rail%d down\n' 0 1 2 | ip -batch -
     ask all burst 5
-    failovers=$((failovers + 3 * (${#ranks[@]} - 1)))
-    eventually "$failovers failovers" rank_0_has_logged failover "$failovers"
+    eventually "three lost lanes to each peer" rank_0_has_lost $((3 * (${#ranks[@]} - 1)))
     printf 'link set h0-rail%d up\n' 0 1 2 | ip -batch -
     eventually "recoveries" all_have_recovered
     failovers=$(lines_of_rank_0 failover)
