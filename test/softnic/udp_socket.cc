@@ -15,6 +15,7 @@ constexpr size_t kBatch = 16;
 constexpr size_t kMaxTrainBytes = 60000;
 constexpr size_t kMaxTrainPackets = 64;
 constexpr size_t kInboxSlot = 1 << 16;
+constexpr size_t kUsualBacklog = 8 << 20;  // reserved, or its growth would look like a leak
 constexpr size_t kMaxBacklog = 64 << 20;
 
 sockaddr_in endpoint(Address address, uint32_t qp_block) {
@@ -52,6 +53,7 @@ UdpSocket::UdpSocket(Device& device)
     : device_(device),
       socket_(checked(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket")),
       inbox_(kBatch * kInboxSlot) {
+  outbox_.reserve(kUsualBacklog);
   const std::string& netdev = device.port().netdev;
   checked(setsockopt(socket_.get(), SOL_SOCKET, SO_BINDTODEVICE, netdev.data(), netdev.size()),
           "SO_BINDTODEVICE");
