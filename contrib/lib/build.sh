@@ -73,6 +73,7 @@ fuzz() { # [SECONDS [TARGET...]]
     -DCMAKE_CXX_COMPILER=clang++-22
   compile "$directory" ucxft_fuzz
   ((${#targets[@]})) || mapfile -t targets < <("$directory/bin/ucxft_fuzz" 2>/dev/null)
+  ((${#targets[@]})) || die "ucxft_fuzz lists no targets"
   for target in "${targets[@]}"; do
     echo "Fuzzing $target"
     mkdir -p "$directory/corpus/$target"

@@ -60,7 +60,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       for (const Target& each : kTargets) {
         printf("%s\n", each.name.data());
       }
-      exit(name == nullptr ? 0 : 2);
+      fflush(stdout);
+      _Exit(name == nullptr ? 0 : 2);  // libFuzzer takes exit() for a crash.
     }
     return *found;
   }();
