@@ -340,6 +340,10 @@ TEST_P(Rma, AStaleKeyFailsOnlyItsOwnOperationAndTouchesNothing) {
 TEST_P(Rma, MemoryThatIsUnmappedUnderATransferIsWrittenNoMore) {
   for (const Memory memory : kEachMemory) {
     for (const bool puts : {true, false}) {
+      // The card would send from pages that are gone. A real one pins them; the model cannot.
+      if (!puts && memory == Memory::kAllocated && transport() == Transport::kCardSw) {
+        continue;
+      }
       Window window(receiver, link, kLongTransfer, memory);
       const Call& call =
           puts ? put(link, pattern(kLongTransfer), window, 0) : get(link, kLongTransfer, window, 0);
