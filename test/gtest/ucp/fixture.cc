@@ -45,12 +45,18 @@ bool is_tcp_connection_on_loopback(int fd) {
          getsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &no_delay, &option_size) == 0 && no_delay != 0;
 }
 
-void shut_down_tcp_lanes() {
+// Unlike a shutdown, this discards what the kernel holds, so that it has to be replayed.
+void reset_tcp_lanes() {
+  std::vector<int> sockets;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     const int fd = std::stoi(entry.path().filename());
     if (is_tcp_connection_on_loopback(fd)) {
-      shutdown(fd, SHUT_RDWR);
+      sockets.push_back(fd);
     }
+  }
+  const sockaddr nobody{.sa_family = AF_UNSPEC};
+  for (const int fd : sockets) {
+    std::ignore = connect(fd, &nobody, sizeof(nobody));  // The keeper may have closed it.
   }
 }
 
@@ -317,7 +323,7 @@ testing::AssertionResult UcpTest::delivers(ucp_ep_h ep, Node& to, size_t size) {
 
 void UcpTest::cut_lane() {
   if (!on_card()) {
-    shut_down_tcp_lanes();
+    reset_tcp_lanes();
     return;
   }
   softnic::drop_if([cut = std::optional<int>()](const softnic::PacketInfo& packet) mutable {

@@ -2,7 +2,8 @@
 # shellcheck disable=SC2154,SC2034 # harness.sh has the variables
 # No path works, for a while or for good.
 
-cut_all() { cut silent h1 0 && cut silent h1 1; }
+# Rail 0 last, or its traffic could fail over to rail 1 in between.
+cut_all() { cut silent h1 1 && cut silent h1 0; }
 
 # One rail keeps its packets through the outage, and delivers them after they have been replayed.
 case_outage() {
