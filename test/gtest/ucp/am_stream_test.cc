@@ -370,7 +370,8 @@ TEST_P(Stream, AReceiveEndsWithWholeElementsOrWhenFullIfItWaitsForAll) {
 TEST_P(Stream, AnUnreadStreamHoldsUpItsOwnSendsAndFlushButNothingElse) {
   ucp_ep_h far = far_end_of(link);
   Link& other = sender.connect(receiver);
-  const Call& flood = write(link, pattern(size_t{6} << 20));
+  // Far past the budget, as the sender goes on until it hears that it is spent.
+  const Call& flood = write(link, pattern(size_t{16} << 20));
   const Call& tail = write(link, "tail");
   const Call& flushed = flush(link);
   EXPECT_TRUE(delivers(other, receiver) && delivers(link, receiver));

@@ -245,6 +245,7 @@ TEST_P(DatatypeInFailover, AReplayNeitherPacksNorUnpacksTwice) {
     const Call& got = receive_into(to);
     const Call& sent = send_from(from);
     ASSERT_TRUE(progress_until([&] { return to.position > 0; }));
+    let_sender_run_ahead();
     cut_lane();
     ASSERT_EQ(Outcome(wait(sent), wait(got)), kBothSucceed);
     ASSERT_TRUE(to.data == from.data);

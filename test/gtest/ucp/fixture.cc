@@ -363,6 +363,13 @@ PairTest::PairTest(const NodeOptions& options)
       receiver(GetParam() == Transport::kSelf ? sender : add_node(options)),
       link(sender.connect(receiver)) {}
 
+void PairTest::let_sender_run_ahead() const {
+  constexpr int kTurnsToSeeAnySocket = 300;
+  for (int turn = 0; turn < kTurnsToSeeAnySocket && !on_card(); ++turn) {
+    ucp_worker_progress(sender.worker);
+  }
+}
+
 std::string transport_name(const testing::TestParamInfo<Transport>& info) {
   return std::array{"self", "shm", "tcp", "card_token", "card_sw"}.at(
       static_cast<size_t>(info.param));

@@ -201,6 +201,9 @@ class PairTest : public UcpTest, public testing::WithParamInterface<Transport> {
  protected:
   explicit PairTest(const NodeOptions& options = {});
 
+  // The receiver may have read all that was posted, which would leave a cut nothing to hit.
+  void let_sender_run_ahead() const;
+
   Node& sender;
   Node& receiver;
   Link& link;

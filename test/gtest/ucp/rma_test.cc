@@ -562,12 +562,8 @@ TEST_P(LostAcknowledgement, AHalfDeliveredPutResumesAfterWhatArrived) {
     const Call& call = put(link, pattern(kLongTransfer, window.data[8]), window, 0);
     ASSERT_TRUE(progress_until([&] { return window.word() == word_in(call); }));
     window.word() = 0;
-    // The receiver may have read all that was posted, which would leave the cut nothing to hit.
-    receiver.away = true;
-    progress();
-    progress();
+    let_sender_run_ahead();
     cut();
-    receiver.away = false;
     ASSERT_EQ(wait(flush(link)), UCS_OK);
     EXPECT_TRUE(window.holds(0, bytes_of(0) + call.data.substr(8)));
   });

@@ -82,8 +82,12 @@ case_no_descriptors() {
 
 case_no_memory() {
   network 2 1
+  # With no peer, as a knock's socket would pass for a leak.
+  start 1
+  expect_refusals 0 memory
+  leave
+
   start
-  expect_refusals 1 memory
   run_traffic
   drain
   ask 1 receive 0
