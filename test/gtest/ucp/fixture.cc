@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -56,7 +58,8 @@ void reset_tcp_lanes() {
   }
   const sockaddr nobody{.sa_family = AF_UNSPEC};
   for (const int fd : sockets) {
-    std::ignore = connect(fd, &nobody, sizeof(nobody));  // The keeper may have closed it.
+    // TSan would take libc's connect for the making of a new descriptor.
+    syscall(SYS_connect, fd, &nobody, sizeof(nobody));
   }
 }
 
