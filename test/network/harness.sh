@@ -88,12 +88,16 @@ ask() { # RANKS COMMAND...
   done
 }
 
-# Waits for those that were spawned, and makes each an endpoint to each.
-introduce() {
+# Makes each that was spawned an endpoint to each.
+connect_all() {
   ranks=("${!pids[@]}")
-  collect "${#ranks[@]}" start
   ask all connect "${ranks[@]}"
   ask all talk "${ranks[@]}"
+}
+
+introduce() {
+  collect "${#pids[@]}" start
+  connect_all
 }
 
 refuses_to_start() { # RANK CAUSE

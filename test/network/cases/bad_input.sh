@@ -82,12 +82,12 @@ case_no_descriptors() {
 
 case_no_memory() {
   network 2 1
-  # With no peer, as a knock's socket would pass for a leak.
-  start 1
-  expect_refusals 0 memory
-  leave
-
-  start
+  spawn 0 h0
+  spawn 1 h1
+  collect 2 start
+  # Before it has a peer, as a knock's socket would pass for a leak.
+  expect_refusals 1 memory
+  connect_all
   run_traffic
   drain
   ask 1 receive 0
