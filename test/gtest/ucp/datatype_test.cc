@@ -238,19 +238,17 @@ class DatatypeInFailover : public Datatype {};
 ON_EVERY_NETWORK(DatatypeInFailover);
 
 TEST_P(DatatypeInFailover, AReplayNeitherPacksNorUnpacksTwice) {
-  for (int round = 0; round == 0 || take_replayed() == 0; ++round) {
-    ASSERT_LT(round, 50) << "nothing was ever replayed";
+  through_cuts([&](const Cut& cut) {
     const Typed& from = source(Layout::kGeneric, 3 * kSizes.back());
     const Typed& to = sink(Layout::kGeneric, from.data.size());
     const Call& got = receive_into(to);
     const Call& sent = send_from(from);
     ASSERT_TRUE(progress_until([&] { return to.position > 0; }));
     let_sender_run_ahead();
-    cut_lane();
+    cut();
     ASSERT_EQ(Outcome(wait(sent), wait(got)), kBothSucceed);
     ASSERT_TRUE(to.data == from.data);
-    heal();
-  }
+  });
 }
 
 }  // namespace
