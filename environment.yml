@@ -11,6 +11,7 @@ dependencies:
   - gtest
   - gmock
   - cli11
+  - nlohmann_json
   - cmake
   - ninja
   - pkg-config
