@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "environment.h"
+#include "programs.h"
 
 namespace ucxft::cli {
 namespace {
@@ -27,10 +28,6 @@ bool is_launcher(const std::string& program) {
 }
 
 }  // namespace
-
-std::filesystem::path installation() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-}
 
 std::string find_library() {
   std::string library = installation() / "lib" / "libucxft.so";

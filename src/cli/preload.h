@@ -1,13 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
 namespace ucxft::cli {
-
-// The folder above this program's.
-[[nodiscard]] std::filesystem::path installation();
 
 // The library that is installed beside this program. Throws if it cannot be preloaded.
 std::string find_library();
