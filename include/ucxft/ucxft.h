@@ -26,7 +26,7 @@ typedef enum ucxft_rail_state {
   UCXFT_RAIL_DEGRADED,  // it has a carrier, but some peer no longer answers over it
 } ucxft_rail_state_t;
 
-// A network port or interface, as one worker uses it. Shared memory is not listed.
+// A network port or interface, as one worker uses it. Shared memory and loopback are not listed.
 typedef struct ucxft_rail {
   const char* name;       // as in UCX_NET_DEVICES
   const char* transport;  // as in UCX_TLS
@@ -96,7 +96,8 @@ ucs_status_t ucxft_worker_set_event_callback(ucp_worker_h worker, ucxft_event_ca
                                              void* arg);
 
 // A drill: breaks the endpoint's lanes on `rail`, or its ordered lane if `rail` is NULL. They fail
-// over and are rebuilt like any other. UCS_ERR_NO_ELEM if no such lane is healthy.
+// over and are rebuilt like any other. UCS_ERR_NO_ELEM if no such lane is healthy, and
+// UCS_ERR_NO_DEVICE if there is no such rail.
 ucs_status_t ucxft_ep_invalidate_lane(ucp_ep_h ep, const char* rail);
 
 #ifdef __cplusplus

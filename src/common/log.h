@@ -11,8 +11,9 @@
 #define UCXFT_DEBUG(...) ucs_debug("ucxft: " __VA_ARGS__)
 
 // What happens to lanes shows by default, and at once: an unseen failover hides a failing link.
-#define UCXFT_EVENT(...)            \
-  do {                              \
-    ucs_warn("ucxft " __VA_ARGS__); \
-    ucs_log_flush();                \
+#define UCXFT_EVENT(level, ...)                  \
+  do {                                           \
+    const ucs_log_level_t event_level = (level); \
+    ucs_log(event_level, "ucxft " __VA_ARGS__);  \
+    ucs_log_flush();                             \
   } while (false)

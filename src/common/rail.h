@@ -33,11 +33,28 @@ struct DeviceInfo {
   uint32_t megabits = 0;
   Placement placement;
   bool tokens = false;  // the settings allow tokens, and it has not failed the PSN self-test
+  std::string mode_reason;
+  bool leaves_host = false;
+  bool backup = false;
 
   // As it was when it was opened. They choose among more devices than a worker has rails.
   bool has_address = true;
   bool is_virtual = false;
   bool was_up = true;
+};
+
+// A card's name stands for each of its ports.
+inline bool is_called(const DeviceInfo& device, const std::string& name) {
+  return device.name == name || device.name.starts_with(name + ":");
+}
+
+// What an operator wants of a rail. A path carries traffic only if none with an earlier duty works.
+enum class Duty : uint8_t { kActive, kBackup, kDrained };
+
+// What a rail's lanes have carried, in bytes. A peer's RDMA to our memory passes unseen.
+struct Traffic {
+  uint64_t sent = 0;
+  uint64_t received = 0;
 };
 
 // How likely a remote rail is to be reachable. Both ends must come to the same answer.
@@ -123,6 +140,11 @@ class Rail {
   // Before a sleep on the Poller: whatever arrives or completes from now on must wake it.
   // False if there is work to poll already.
   [[nodiscard]] virtual bool arm() = 0;
+
+  [[nodiscard]] Traffic& traffic() { return traffic_; }
+
+ private:
+  Traffic traffic_;
 };
 
 // Memory that other processes of this host can map, or our mapping of theirs.
@@ -140,6 +162,7 @@ class Device {
   virtual ~Device() = default;
 
   [[nodiscard]] const DeviceInfo& info() const { return info_; }
+  void keep_as_backup() { info_.backup = true; }
 
   // Throws Error.
   [[nodiscard]] virtual std::unique_ptr<Rail> open_rail(RailOwner& owner, Poller& poller) = 0;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/clock.h"
+#include "common/port_range.h"
 
 namespace ucxft {
 
@@ -29,6 +30,7 @@ struct RcSettings {
   // Many peers may empty a receive queue for a moment.
   Duration rnr_timeout = std::chrono::microseconds(320);
   uint8_t rnr_retries = 7;  // 7 is for ever
+  PortRange witness_ports;
 };
 
 // The UCX_* settings that outlive ucp_init. docs/settings.md describes them.
@@ -44,6 +46,8 @@ struct Settings {
   Duration suspect_after{};
   Duration linger{};
   int drill_signal = 0;
+  unsigned required_paths = 0;
+  PortRange tcp_ports;
 };
 
 }  // namespace ucxft

@@ -31,14 +31,15 @@ uint64_t hash(const std::string& text) { return std::hash<std::string>{}(text); 
 
 }  // namespace
 
-Placement locate(const std::filesystem::path& port) {
+Placement locate(const std::filesystem::path& port, unsigned index) {
   std::error_code error;
   const std::filesystem::path card = std::filesystem::canonical(port / "device", error);
   if (error) {
-    return {static_cast<uint32_t>(hash(port)), false};
+    return {static_cast<uint32_t>(hash(port)), static_cast<uint32_t>(hash(port) + index), false};
   }
   // A card's ports are functions of one PCI device: 0000:3b:00.0 and 0000:3b:00.1.
-  return {static_cast<uint32_t>(hash(card.stem())), is_far(card)};
+  return {static_cast<uint32_t>(hash(card.stem())), static_cast<uint32_t>(hash(card) + index),
+          is_far(card)};
 }
 
 uint64_t network_host_id() {

@@ -19,12 +19,11 @@ FileDescriptor stream_socket(int family) {
 }
 
 // On every address and interface, so that no change of cabling or address makes it look closed.
-FileDescriptor open_port() {
+FileDescriptor open_port(PortRange ports) {
   for (const IpAddress& any : {IpAddress{}, kAnyIpv4}) {
-    Sockaddr local(any, 0);
-    FileDescriptor socket = stream_socket(local.family());
+    FileDescriptor socket = stream_socket(Sockaddr(any, 0).family());
     if (socket && (is_ipv4(any) || set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
-        bind(socket.get(), local.get(), local.size()) == 0) {
+        ports.bind(socket, any)) {
       return socket;
     }
   }
@@ -124,10 +123,10 @@ class Witness::Knock final : private Poller::Handler {
   bool connected_ = false;
 };
 
-Witness::Witness(RailOwner& owner, Poller& poller)
+Witness::Witness(PortRange ports, RailOwner& owner, Poller& poller)
     : owner_(owner),
       poller_(poller),
-      listener_(open_port(), kKnockSize, kKnockTimeout, poller,
+      listener_(open_port(ports), kKnockSize, kKnockTimeout, poller,
                 std::bind_front(&Witness::answer, this)),
       port_(Sockaddr::of_socket(listener_.socket().get()).port()) {}
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/acceptor.h"
+#include "common/port_range.h"
 #include "common/rail.h"
 #include "common/sockaddr.h"
 
@@ -24,7 +25,7 @@ class Witness {
   };
 
   // Throws Error.
-  Witness(RailOwner& owner, Poller& poller);
+  Witness(PortRange ports, RailOwner& owner, Poller& poller);
   ~Witness();
 
   [[nodiscard]] uint16_t port() const { return port_; }

@@ -18,7 +18,8 @@ inline constexpr size_t kAddressAllocation = 4096;
 struct RailEntry {
   RailKind kind;
   uint8_t tokens;
-  uint16_t far;
+  uint8_t far;
+  Duty duty;
   uint32_t megabits;
   uint32_t failure_domain;
   RailAddress address;

@@ -37,6 +37,7 @@ std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer) 
                          .reach = reach,
                          .megabits = std::min(local.megabits, remote.megabits),
                          .far = local.far != 0 || remote.far != 0,
+                         .duty = std::max(local.duty, remote.duty),
                          .local_domain = local.failure_domain,
                          .remote_domain = remote.failure_domain,
                          .ends = digest(local.address) + digest(remote.address)});
@@ -47,6 +48,15 @@ std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer) 
   if (std::ranges::count(paths, RailKind::kShm, &ft::Path::kind) > 0) {
     std::erase_if(paths, [](const ft::Path& path) { return path.kind != RailKind::kShm; });
   }
+  return paths;
+}
+
+std::vector<ft::Path> straight_paths(const Peer& peer) {
+  std::vector<ft::Path> paths =
+      peer.is_self() ? std::vector<ft::Path>() : possible_paths(peer.worker(), peer.address());
+  choose_straight_paths(paths);
+  std::erase_if(paths, [](const ft::Path& path) { return !path.straight; });
+  std::ranges::stable_sort(paths, {}, &ft::Path::kind);
   return paths;
 }
 
@@ -61,6 +71,10 @@ Connection::Connection(Peer& peer)
 }
 
 bool Connection::leader() const { return worker_.address().worker < peer_.address().worker; }
+
+bool Connection::peer_knows_our_address() const {
+  return announced_revision_ >= worker_.address().revision;
+}
 
 bool Connection::uses_tokens(const ft::Path& path) const {
   return worker_.address().rails[path.local_rail].tokens != 0 &&
@@ -94,7 +108,7 @@ void Connection::follow_addresses(Time now) {
     failover_.set_paths(possible_paths(worker_, peer_.address()), now);
     worker_.roll_call().on_trouble(peer_);
   }
-  failover_.set_announcing(announced_revision_ < own_revision_, now);
+  failover_.set_announcing(!peer_knows_our_address(), now);
 }
 
 void Connection::publish_lanes() {
@@ -149,24 +163,32 @@ void Connection::say_goodbye(Time now) {
   drive(now, [&] { failover_.say_goodbye(now); });
 }
 
-void Connection::break_busy_lanes(const std::string& cause) {
+void Connection::break_busy_lanes() {
   const Time now = Clock::now();
   drive(now, [&] {
     for (const auto& route : failover_.routes()) {
       // Nothing shows whether the peer's card is reading.
       if (route->path().kind == RailKind::kRdma ||
           (route->healthy() && route->slot().lane()->progress().busy)) {
-        failover_.break_lane(route->path().id, cause, now);
+        failover_.break_lane(route->path().id, kCancelled, now);
       }
     }
   });
 }
 
-void Connection::break_ordered_lane(const std::string& cause) {
+bool Connection::drill(std::optional<size_t> rail) {
   const Time now = Clock::now();
-  if (const ft::Route* route = failover_.ordered()) {
-    drive(now, [&] { failover_.break_lane(route->path().id, cause, now); });
-  }
+  const ft::Route* ordered = failover_.ordered();
+  bool found = false;
+  drive(now, [&] {
+    for (const auto& route : failover_.routes()) {
+      if (route->healthy() && (rail ? route->path().local_rail == rail : route.get() == ordered)) {
+        failover_.break_lane(route->path().id, "drill", now);
+        found = true;
+      }
+    }
+  });
+  return found;
 }
 
 uint64_t Connection::traffic() const {

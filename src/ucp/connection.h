@@ -17,6 +17,9 @@ struct Urgent;
 // The pairs of our rails and the peer's that might reach each other.
 std::vector<ft::Path> possible_paths(const Worker& worker, const Address& peer);
 
+// Those of them that get a lane at once, the best kind first.
+std::vector<ft::Path> straight_paths(const Peer& peer);
+
 // Joins a peer to the failover layer: it gives that layer real rails and lanes, and gives the
 // peer the lanes that it chose.
 class Connection final : private ft::Delegate, public Link<Watched>, public Link<Urgent> {
@@ -32,8 +35,10 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
   void step(Time now);
 
   // Breaks the lanes now, so that none goes on using a buffer that the user wants back.
-  void break_busy_lanes(const std::string& cause);
-  void break_ordered_lane(const std::string& cause);
+  void break_busy_lanes();
+
+  // Breaks the lanes on a rail, or else the ordered one. False if there is none.
+  bool drill(std::optional<size_t> rail);
 
   // These two are safe inside polling.
   void on_lane_event();
@@ -43,6 +48,8 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
   [[nodiscard]] bool idle() const { return failover_.idle(); }
   [[nodiscard]] const ft::Failover& failover() const { return failover_; }
 
+  [[nodiscard]] bool peer_knows_our_address() const;
+
   // How much the ordered lane has carried, in its own units.
   [[nodiscard]] uint64_t traffic() const;
 
@@ -50,6 +57,8 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
   [[nodiscard]] std::string describe() const;
 
  private:
+  static constexpr const char* kCancelled = "a transfer was cancelled";
+
   void send_control(const ft::Path& path, const ft::ControlMessage& message) override;
   [[nodiscard]] bool rail_is_up(const ft::Path& path) const override;
   std::unique_ptr<Lane> create_lane(const ft::Path& path, Generation generation) override;

@@ -81,7 +81,7 @@ Peer* ControlPlane::sender_of(const Envelope& envelope, const ft::ControlMessage
     Address address = Address::unpack(rest);
     return address.worker == envelope.from ? &worker_.peer_at(std::move(address)) : nullptr;
   } catch (const Error& error) {
-    UCXFT_ERROR("a new peer is refused: %s", error.what());
+    UCXFT_EVENT(worker_.log_level(UCS_LOG_LEVEL_ERROR), "refuses a new peer: %s", error.what());
     return nullptr;
   }
 }
@@ -110,14 +110,7 @@ void ControlPlane::on_finding(Bytes message, Finding finding) {
   }
 }
 
-void ControlPlane::on_rail_event(Rail& /*rail*/) {
-  worker_.revise_address();
-  worker_.for_each_peer([&](Peer& peer) {
-    if (peer.connection() != nullptr) {
-      worker_.step_soon(*peer.connection());
-    }
-  });
-}
+void ControlPlane::on_rail_event(Rail& /*rail*/) { worker_.revise_address(); }
 
 void ControlPlane::deliver(Time now) {
   for (const Arrival& arrival : std::exchange(arrivals_, {})) {

@@ -358,7 +358,7 @@ void Peer::abandon_exchanges(ucs_status_t status,
     }
   });
   if (lanes_hold_buffers && connection_) {
-    connection_->break_busy_lanes("a transfer was cancelled");
+    connection_->break_busy_lanes();
   }
 }
 

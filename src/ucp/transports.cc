@@ -153,6 +153,22 @@ void add_best(Devices& devices, Devices found, size_t most, bool named) {
   }
 }
 
+void mark_backups(Devices& devices, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    bool found = false;
+    for (const auto& device : devices) {
+      if (is_called(device->info(), name)) {
+        device->keep_as_backup();
+        found = true;
+      }
+    }
+    if (!found) {
+      UCXFT_WARN("UCX_FAILOVER_BACKUP names %s, which is not among the devices in use",
+                 name.c_str());
+    }
+  }
+}
+
 }  // namespace
 
 Devices open_selected_devices(const Config& config) {
@@ -170,7 +186,7 @@ Devices open_selected_devices(const Config& config) {
     add_best(devices, open_rdma_ports(tls, config.settings(), selects), kMostRdmaRails, named);
   }
   if (allows(tls, kTcp)) {
-    add_best(devices, tcp::open_devices(selects), kMaxRails, named);
+    add_best(devices, tcp::open_devices(selects, config.settings().tcp_ports), kMaxRails, named);
   }
 
   if (rdma || allows(tls, kTcp)) {
@@ -179,6 +195,7 @@ Devices open_selected_devices(const Config& config) {
   if (devices.empty() && !allows(tls, kSelf)) {
     throw Error(UCS_ERR_NO_DEVICE, "UCX_TLS and UCX_NET_DEVICES select no usable device");
   }
+  mark_backups(devices, config.backup_devices());
   return devices;
 }
 

@@ -29,6 +29,7 @@ Worker::Worker(const Context& context, Options options)
       host_name_(short_host_name()),
       address_{random_u64(), random_u64(), network_host_id(),
                host_name_ + ":" + std::to_string(getpid())},
+      ledger_(context.devices.size()),
       requests_(*this, context.request_layout),
       control_(*this),
       budget_(context.settings.max_unexpected),
@@ -50,12 +51,20 @@ Worker::~Worker() {
   leave();
 }
 
+DeviceInfo Worker::device_info(size_t rail) const {
+  DeviceInfo info = context_.devices[rail]->info();
+  rails_[rail]->amend(info);
+  return info;
+}
+
 RailEntry Worker::describe_rail(size_t index) const {
-  DeviceInfo info = context_.devices[index]->info();
-  rails_[index]->amend(info);
+  const DeviceInfo info = device_info(index);
   return {info.kind,
           info.tokens,
           info.placement.far,
+          drained_[index] ? Duty::kDrained
+          : info.backup   ? Duty::kBackup
+                          : Duty::kActive,
           info.megabits,
           info.placement.failure_domain,
           rails_[index]->address()};
@@ -68,6 +77,16 @@ void Worker::revise_address() {
       ++address_.revision;
     }
   }
+  for_each_peer([&](Peer& peer) {
+    if (peer.connection() != nullptr) {
+      step_soon(*peer.connection());
+    }
+  });
+}
+
+void Worker::set_drained(size_t rail, bool drained) {
+  drained_[rail] = drained;
+  revise_address();
 }
 
 Peer* Worker::find_peer(uint64_t worker) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <bitset>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -17,6 +18,8 @@
 #include "ucp/endpoint.h"
 #include "ucp/exchange.h"
 #include "ucp/handover.h"
+#include "ucp/monitor/ledger.h"
+#include "ucp/monitor/log_limit.h"
 #include "ucp/peer.h"
 #include "ucp/request.h"
 #include "ucp/roll_call.h"
@@ -54,6 +57,7 @@ class Worker {
   [[nodiscard]] const std::string& host_name() const { return host_name_; }
   [[nodiscard]] const Address& address() const { return address_; }
   [[nodiscard]] Rail& rail(size_t index) const { return *rails_[index]; }
+  [[nodiscard]] DeviceInfo device_info(size_t rail) const;  // as it is now
   [[nodiscard]] int fd() const { return poller_.fd(); }
 
   Handover& handover() { return handover_; }
@@ -69,6 +73,12 @@ class Worker {
   am::Receiver& active_messages() { return active_messages_; }
   rma::RegionCursor& regions() { return regions_; }
   wireup::Switchboard& switchboard() { return switchboard_; }
+  monitor::Ledger& ledger() { return ledger_; }
+
+  // For a line that any number of peers may cause.
+  [[nodiscard]] ucs_log_level_t log_level(ucs_log_level_t wanted) {
+    return log_limit_.level(wanted, Clock::now());
+  }
 
   // Only with UCP_FEATURE_WAKEUP. It needs no handover.
   [[nodiscard]] const Wakeup& wakeup() const { return *wakeup_; }
@@ -82,6 +92,9 @@ class Worker {
 
   // After a rail's event. Safe inside polling.
   void revise_address();
+
+  // Moves traffic off a rail, or back. The peers learn it from the address. Safe inside polling.
+  void set_drained(size_t rail, bool drained);
 
   // Throws Error if no rail of ours could reach it.
   Peer& peer_at(Address address);
@@ -173,6 +186,9 @@ class Worker {
   const Options options_;
   const std::string host_name_;
   Address address_;
+  std::bitset<kMaxRails> drained_;
+  monitor::Ledger ledger_;
+  monitor::LogLimit log_limit_;
 
   // Each is destroyed before what it uses.
   Requests requests_;

@@ -97,14 +97,16 @@ unsigned Worker::call_user() {
   if (requests_.has_finished()) {
     events += requests_.complete_finished();
   }
-  if (endpoints_.has_failures() || !switchboard_.listeners.empty()) [[unlikely]] {
+  if (endpoints_.has_failures() || !switchboard_.listeners.empty() || ledger_.has_news())
+      [[unlikely]] {
     events += report_connections();
   }
   return events;
 }
 
 [[gnu::noinline]] unsigned Worker::report_connections() {
-  unsigned events = endpoints_.has_failures() ? endpoints_.report_failures() : 0;
+  unsigned events = ledger_.tell_user();
+  events += endpoints_.has_failures() ? endpoints_.report_failures() : 0;
   for (; wireup::Listener* listener = switchboard_.listener_with_requests(); ++events) {
     listener->report_one();
   }
@@ -113,7 +115,8 @@ unsigned Worker::call_user() {
 
 bool Worker::has_work_for_owner() {
   return !for_owner_.empty() || active_messages_.has_messages() || requests_.has_finished() ||
-         endpoints_.has_failures() || switchboard_.listener_with_requests() != nullptr ||
+         endpoints_.has_failures() || ledger_.has_news() ||
+         switchboard_.listener_with_requests() != nullptr ||
          sending_.find([](const Peer& peer) { return peer.waits_for_owner(); }) != nullptr;
 }
 
@@ -226,7 +229,7 @@ void Worker::run_drill() {
     }
   });
   if (busiest != nullptr) {
-    busiest->break_ordered_lane("drill");
+    busiest->drill(std::nullopt);
   }
 }
 

@@ -19,6 +19,7 @@ ControlMessage ping_at(Time now) {
 Failover::Failover(std::vector<Path> paths, bool leader, const Settings& settings,
                    Delegate& delegate, RequestId first_request, Time now)
     : leader_(leader),
+      first_contact_ends_(now + kFirstContact),
       delegate_(delegate),
       last_request_(first_request),
       patience_(settings.suspect_after),
@@ -87,7 +88,7 @@ void Failover::ping(const Route& route, Time now) { send(route, ping_at(now)); }
 
 void Failover::broadcast(const ControlMessage& message) {
   for (const auto& route : routes_) {
-    if (route->path().straight || !route->down() || (outage_ && route->ever_heard())) {
+    if (route->is_wanted() || (outage_ && route->ever_heard())) {
       send(*route, message);
     }
   }
@@ -283,18 +284,42 @@ Route* Failover::best_route(Time now) const {
   return best;
 }
 
+// A backup that happens to connect first must not get the first traffic.
+bool Failover::awaits_better_than(const Route& route, Time now) const {
+  return std::ranges::any_of(routes_, [&](const auto& other) {
+    return other->path().duty < route.path().duty && !other->healthy() &&
+           !is_overdue(*other, now) && delegate_.rail_is_up(other->path());
+  });
+}
+
+void Failover::choose_bulk_routes(const Route& best, Time now) {
+  const auto may_help = [&](const auto& route) {
+    return route->healthy() && Selection::is_beside(route->path(), best.path());
+  };
+  for (const auto& route : routes_) {
+    const auto outruns = [&](const auto& other) {
+      return may_help(other) && !other->stalled(now) &&
+             Selection::is_far_slower(route->path(), other->path());
+    };
+    if (may_help(route) && std::ranges::none_of(routes_, outruns)) {
+      bulk_.push_back(route.get());
+    }
+  }
+}
+
 Time Failover::select(Time now) {
   Route* best = best_route(now);
+  const bool waits = best != nullptr && awaits_better_than(*best, now);
+  best = waits ? nullptr : best;
   if (const auto query = role_.update(best, now)) {
     broadcast(*query);
   }
   bulk_.clear();
-  for (const auto& route : routes_) {
-    if (route->healthy() && Selection::shares_bulk(route->path(), best->path())) {
-      bulk_.push_back(route.get());
-    }
+  if (best != nullptr) {
+    choose_bulk_routes(*best, now);
   }
-  return std::min(role_.deadline(), selection_.deadline(now));
+  return std::min(
+      {role_.deadline(), selection_.deadline(now), waits ? first_contact_ends_ : kNever});
 }
 
 void Failover::on_purged(Route& route, ucs_status_t status, size_t replayed, Time now) {

@@ -43,6 +43,14 @@ class Failover final : private Route::Owner {
   [[nodiscard]] std::span<const Route* const> bulk() const { return bulk_; }
   [[nodiscard]] std::span<const std::unique_ptr<Route>> routes() const { return routes_; }
 
+  // Also while the ordered stream is leaving it.
+  [[nodiscard]] bool holds_order(const Route& route) const { return role_.is_held_by(route); }
+
+  // For a route that has no working lane: it is not just connecting for the first time.
+  [[nodiscard]] bool is_overdue(const Route& route, Time now) const {
+    return route.was_lost() || now >= first_contact_ends_;
+  }
+
   // No lane holds anything that the peer has not acknowledged.
   [[nodiscard]] bool idle() const;
   [[nodiscard]] bool local_outage() const { return open() && local_outage_; }
@@ -71,6 +79,8 @@ class Failover final : private Route::Owner {
   Time select(Time now);
   Time announce(Time now);
   [[nodiscard]] Route* best_route(Time now) const;
+  [[nodiscard]] bool awaits_better_than(const Route& route, Time now) const;
+  void choose_bulk_routes(const Route& best, Time now);
 
   void on_closing_message(Route& over, const ControlMessage& message);
   void end(ucs_status_t status, const std::string& cause);
@@ -78,6 +88,7 @@ class Failover final : private Route::Owner {
   Time step_closing(Time now);
 
   const bool leader_;
+  const Time first_contact_ends_;
   Delegate& delegate_;
   std::vector<Path> unused_paths_;  // crossed pairs that have no route yet
   std::vector<std::unique_ptr<Route>> routes_;

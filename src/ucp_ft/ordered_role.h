@@ -16,6 +16,8 @@ class OrderedRole {
     return holder_ != nullptr && holder_->healthy() && !marker_ ? holder_ : nullptr;
   }
 
+  [[nodiscard]] bool is_held_by(const Route& route) const { return holder_ == &route; }
+
   // Moves the role towards `best`, which may be null. Returns a query to send over every path.
   [[nodiscard]] std::optional<ControlMessage> update(Route* best, Time now);
 

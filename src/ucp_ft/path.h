@@ -15,8 +15,9 @@ struct Path {
   uint8_t remote_rail = 0;
   RailKind kind = RailKind::kTcp;
   Reach reach = Reach::kSameSubnet;
-  uint32_t megabits = 0;  // of the slower end
-  bool far = false;       // at either end
+  uint32_t megabits = 0;      // of the slower end
+  bool far = false;           // at either end
+  Duty duty = Duty::kActive;  // the later of its ends'
   uint32_t local_domain = 0;
   uint32_t remote_domain = 0;
   uint64_t ends = 0;      // a digest of both rails' addresses

@@ -42,6 +42,9 @@ class Route final : private LaneSlot::Delegate {
   [[nodiscard]] Failback& failback() { return failback_; }
   [[nodiscard]] bool healthy() const { return slot_.state() == LaneSlot::State::kHealthy; }
   [[nodiscard]] bool down() const { return slot_.state() == LaneSlot::State::kDown; }
+
+  // A crossed path with no lane is only a possibility.
+  [[nodiscard]] bool is_wanted() const { return path_.straight || !down(); }
   [[nodiscard]] bool stalled(Time now) const { return detector_.stalled(now); }
 
   [[nodiscard]] bool awaits_answer() const {
@@ -57,6 +60,9 @@ class Route final : private LaneSlot::Delegate {
   [[nodiscard]] Duration round_trip(Time now) const override {
     return std::max(round_trip_.least(), owner_.pace().at(now));
   }
+
+  // It had a lane, and has none that works again yet.
+  [[nodiscard]] bool was_lost() const { return loss_.has_value(); }
 
   [[nodiscard]] bool ever_heard() const { return ever_heard_; }
   void on_heard() { ever_heard_ = true; }

@@ -20,13 +20,10 @@ bool Selection::better(const Candidate& a, const Candidate& b, Time now) const {
                                          int{path.remote_domain == failed_.remote_domain};
     // Crossing the CPU interconnect costs about half of a card's rate.
     const int64_t rate = path.far ? path.megabits / 2 : path.megabits;
-    return std::tuple(candidate.stalled, shared_domains, path.kind, -rate, !path.straight, path.id);
+    return std::tuple(candidate.stalled, path.duty, shared_domains, path.kind, -rate,
+                      !path.straight, path.id);
   };
   return cost(a) < cost(b);
-}
-
-bool Selection::shares_bulk(const Path& path, const Path& best) {
-  return path.kind == best.kind && uint64_t{path.megabits} * 8 >= best.megabits;
 }
 
 }  // namespace ucxft::ft

@@ -20,6 +20,7 @@ class Mlx5Rail final : public verbs::RcRail<Driver> {
   void amend(DeviceInfo& info) const override {
     RcRail::amend(info);
     info.tokens = tokens_;
+    info.mode_reason = trial_.reason();
   }
 
   std::unique_ptr<Lane> create_lane(const LaneSpec& spec, LaneOwner& owner) override {

@@ -62,7 +62,7 @@ bool TokenLane::put(Bytes from, const Registration& registration, RemoteMemory t
     return refuse();
   }
   sender().post_write(*slot, registration.local_key, to, peer_flush_word());
-  after_post(false);
+  after_post(from.size(), false);
   return true;
 }
 
@@ -77,7 +77,7 @@ bool TokenLane::put(Bytes from, const Registration& registration, RemoteMemory t
   } else {
     return refuse();
   }
-  after_post(false);
+  after_post(from.size(), false);
   return true;
 }
 
@@ -87,7 +87,7 @@ bool TokenLane::flush(Completion& done) {
     return refuse();
   }
   sender().post_flush(*slot, peer_flush_word());
-  after_post(false);
+  after_post(0, false);
   return true;
 }
 

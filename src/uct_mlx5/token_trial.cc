@@ -8,7 +8,7 @@ namespace ucxft::mlx5 {
 TokenTrial::TokenTrial(const verbs::Port& port, const Settings& settings)
     : demanded_(settings.failover_mode == FailoverMode::kToken) {
   if (settings.failover_mode == FailoverMode::kSw) {
-    verdict_ = false;
+    decide(false, "UCX_FAILOVER_MODE=sw is set");
     return;
   }
   const std::optional<std::string> cause =
@@ -18,7 +18,7 @@ TokenTrial::TokenTrial(const verbs::Port& port, const Settings& settings)
                 "UCX_FAILOVER_MODE=token, but " + port.name() + " cannot give tokens: " + *cause);
   }
   if (cause) {
-    verdict_ = false;
+    decide(false, *cause);
     UCXFT_INFO("%s uses failover mode sw: %s", port.name().c_str(), cause->c_str());
   }
 }
@@ -27,17 +27,27 @@ bool TokenTrial::passes(const verbs::Port& port) {
   const std::lock_guard hold(mutex_);
   // The job is running by now, and is not ended over a spare rail.
   if (const std::optional<std::string> cause = verdict_ ? std::nullopt : obstacle(port)) {
-    verdict_ = false;
+    decide(false, *cause);
     ucs_log(demanded_ ? UCS_LOG_LEVEL_WARN : UCS_LOG_LEVEL_INFO,
             "ucxft: %s uses failover mode sw: %s", port.name().c_str(), cause->c_str());
   }
   return verdict_.value_or(true);
 }
 
+std::string TokenTrial::reason() {
+  const std::lock_guard hold(mutex_);
+  return reason_;
+}
+
+void TokenTrial::decide(bool tokens, std::string reason) {
+  verdict_ = tokens;
+  reason_ = std::move(reason);
+}
+
 std::optional<std::string> TokenTrial::obstacle(const verbs::Port& port) {
   try {
     run_psn_self_test(port);
-    verdict_ = true;
+    decide(true, "it passed the PSN self-test");
   } catch (const Error& error) {
     if (port.up() && port.is_still_up()) {
       return std::string("it failed the PSN self-test: ") + error.what();

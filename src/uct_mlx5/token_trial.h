@@ -17,13 +17,17 @@ class TokenTrial {
   TokenTrial(const verbs::Port& port, const Settings& settings);
 
   [[nodiscard]] bool passes(const verbs::Port& port);
+  [[nodiscard]] std::string reason();
 
  private:
   [[nodiscard]] std::optional<std::string> obstacle(const verbs::Port& port);
 
+  void decide(bool tokens, std::string reason);
+
   const bool demanded_;
   std::mutex mutex_;
   std::optional<bool> verdict_;
+  std::string reason_ = "the PSN self-test will run when its port comes up";
 };
 
 }  // namespace ucxft::mlx5

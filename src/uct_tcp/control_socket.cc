@@ -23,9 +23,14 @@ bool transmit(const FileDescriptor& socket, const msghdr& datagram) {
 
 }  // namespace
 
-ControlSocket::ControlSocket(const Interface& interface, uint16_t port, Rail& rail,
+ControlSocket::ControlSocket(const Interface& interface, PortRange ports, uint16_t port, Rail& rail,
                              RailOwner& owner, Poller& poller)
-    : interface_(interface), rail_(rail), owner_(owner), poller_(poller), socket_(open(port)) {}
+    : interface_(interface),
+      ports_(ports),
+      rail_(rail),
+      owner_(owner),
+      poller_(poller),
+      socket_(open(port)) {}
 
 ControlSocket::~ControlSocket() {
   poller_.remove(socket_.get(), *this);
@@ -33,7 +38,7 @@ ControlSocket::~ControlSocket() {
 }
 
 FileDescriptor ControlSocket::open(uint16_t port) {
-  FileDescriptor socket = open_socket(interface_, SOCK_DGRAM, port);
+  FileDescriptor socket = open_socket(interface_, SOCK_DGRAM, ports_, port);
   queue_icmp_errors(socket);
   set_option(socket, SOL_SOCKET, SO_RCVBUF, kSocketBuffer);
   set_option(socket, SOL_SOCKET, SO_SNDBUF, kSocketBuffer);

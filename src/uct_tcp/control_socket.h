@@ -10,8 +10,8 @@ namespace ucxft::tcp {
 class ControlSocket final : private Poller::Handler {
  public:
   // It gets `port` if that is free. Throws Error.
-  ControlSocket(const Interface& interface, uint16_t port, Rail& rail, RailOwner& owner,
-                Poller& poller);
+  ControlSocket(const Interface& interface, PortRange ports, uint16_t port, Rail& rail,
+                RailOwner& owner, Poller& poller);
   ~ControlSocket();
 
   [[nodiscard]] uint16_t port() const { return Sockaddr::of_socket(socket_.get()).port(); }
@@ -26,6 +26,7 @@ class ControlSocket final : private Poller::Handler {
   void receive(const FileDescriptor& socket, uint32_t events);
 
   const Interface& interface_;
+  const PortRange ports_;
   Rail& rail_;
   RailOwner& owner_;
   Poller& poller_;

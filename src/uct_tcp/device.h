@@ -9,6 +9,7 @@
 namespace ucxft::tcp {
 
 // One device for each selected interface that has an address or may get one. Throws Error.
-std::vector<std::unique_ptr<Device>> open_devices(const DeviceFilter& selected);
+std::vector<std::unique_ptr<Device>> open_devices(const DeviceFilter& selected,
+                                                  PortRange ports = {});
 
 }  // namespace ucxft::tcp

@@ -24,6 +24,7 @@ struct LaneGroup {
 
   const Interface& interface;
   Poller& poller;
+  Traffic& traffic;
   std::unique_ptr<std::byte[]> batch = std::make_unique_for_overwrite<std::byte[]>(kBatchSize);
   std::unordered_map<uint64_t, Lane*> awaiting_connection;  // by cookie
   List<Lane, Bursting> bursting;                            // they have sent since the last poll

@@ -55,6 +55,7 @@ ssize_t Lane::read_into(std::span<iovec> pieces) {
                            : recvmsg(socket_.get(), &message, 0);
   if (size > 0) {
     arrived_ += size;
+    group_.traffic.received += size;
     return size;
   }
   if (size == 0 || !would_block(errno)) {

@@ -121,6 +121,7 @@ void Lane::write(size_t leave) {
       return;
     }
     ring_.mark_written(written);
+    group_.traffic.sent += written;
   }
   watch_writable(false);
 }

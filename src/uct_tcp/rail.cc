@@ -15,12 +15,13 @@ constexpr Duration kReadAgainAfter = std::chrono::milliseconds(100);
 
 }  // namespace
 
-TcpRail::TcpRail(const std::string& name, RailOwner& owner, Poller& poller)
+TcpRail::TcpRail(const std::string& name, PortRange ports, RailOwner& owner, Poller& poller)
     : owner_(owner),
+      ports_(ports),
       interface_{name},
-      lanes_{interface_, poller},
+      lanes_{interface_, poller, traffic()},
       watch_(interface_, poller, std::bind_front(&TcpRail::on_news, this)),
-      witness_(owner, poller) {
+      witness_(ports, owner, poller) {
   read_interface();
 }
 
@@ -78,11 +79,12 @@ void TcpRail::read_interface() {
 // With the old ports, a peer that has not heard of an interface's rebirth still gets through.
 void TcpRail::open_sockets() {
   if (!control_) {
-    control_.emplace(interface_, address_.control_port, *this, owner_, lanes_.poller);
+    control_.emplace(interface_, ports_, address_.control_port, *this, owner_, lanes_.poller);
   }
   if (!listener_) {
-    listener_.emplace(open_socket(interface_, SOCK_STREAM, address_.listener_port), sizeof(Hello),
-                      kHelloTimeout, lanes_.poller, std::bind_front(&TcpRail::adopt, this));
+    listener_.emplace(open_socket(interface_, SOCK_STREAM, ports_, address_.listener_port),
+                      sizeof(Hello), kHelloTimeout, lanes_.poller,
+                      std::bind_front(&TcpRail::adopt, this));
   }
   address_ = interface_.address;
   address_.listener_port = Sockaddr::of_socket(listener_->socket().get()).port();

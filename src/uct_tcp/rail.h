@@ -13,7 +13,7 @@ namespace ucxft::tcp {
 class TcpRail final : public Rail {
  public:
   // Throws Error.
-  TcpRail(const std::string& name, RailOwner& owner, Poller& poller);
+  TcpRail(const std::string& name, PortRange ports, RailOwner& owner, Poller& poller);
 
   [[nodiscard]] RailAddress address() const override { return address_.to_rail_address(); }
   [[nodiscard]] bool up() const override { return up_; }
@@ -38,6 +38,7 @@ class TcpRail final : public Rail {
   void adopt(Bytes greeting, FileDescriptor socket);
 
   RailOwner& owner_;
+  const PortRange ports_;
   Interface interface_;
   LaneGroup lanes_;
   InterfaceWatch watch_;

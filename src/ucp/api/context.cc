@@ -6,8 +6,6 @@
 using namespace ucxft;
 using namespace ucxft::api;
 
-const char* ucxft_version() { return UCXFT_VERSION; }
-
 void ucp_get_version(unsigned* major_version, unsigned* minor_version, unsigned* release_number) {
   *major_version = UCP_API_MAJOR;
   *minor_version = UCP_API_MINOR;

@@ -11,15 +11,6 @@ namespace {
 
 using Params = ucp_ep_params_t;
 
-std::vector<ft::Path> straight_paths(const Peer& peer) {
-  std::vector<ft::Path> paths =
-      peer.is_self() ? std::vector<ft::Path>() : possible_paths(peer.worker(), peer.address());
-  choose_straight_paths(paths);
-  std::erase_if(paths, [](const ft::Path& path) { return !path.straight; });
-  std::ranges::stable_sort(paths, {}, &ft::Path::kind);
-  return paths;
-}
-
 void list_transports(const Peer& peer, ucp_transports_t& transports) {
   std::vector<ucp_transport_entry_t> entries;
   if (peer.is_self()) {

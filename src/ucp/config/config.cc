@@ -41,6 +41,15 @@ ucs_config_field_t* table() {
       {"FAILOVER_DRILL_SIGNAL", "0", "The signal on which each worker breaks its busiest lane.",
        offsetof(Values, drill_signal),
        reading(tidied<ucs_config_sscanf_signo, toupper>, UCS_CONFIG_TYPE_SIGNO)},
+      {"FAILOVER_BACKUP", "", "Devices that carry traffic only while no other can.",
+       offsetof(Values, backup),
+       reading(tidied<ucs_config_sscanf_array, keep_case>, UCS_CONFIG_TYPE_STRING_ARRAY)},
+      {"FAILOVER_REQUIRE_PATHS", "0",
+       "A job with fewer paths between two hosts fails at its start.",
+       offsetof(Values, required_paths),
+       reading(tidied<read_up_to<UINT8_MAX>>, UCS_CONFIG_TYPE_ULUNITS)},
+      {"TCP_PORT_RANGE", "0", "The TCP and UDP ports to listen on. With 0 the kernel chooses.",
+       offsetof(Values, tcp_ports), reading(tidied<read_ports>, UCS_CONFIG_TYPE_RANGE_SPEC)},
       {"RNDV_THRESH", "auto", "Messages of this size and more go by rendezvous.",
        offsetof(Values, rndv_thresh), size},
       {"MAX_UNEXPECTED", "256m", "Unexpected bytes beyond which senders use rendezvous.",
@@ -120,7 +129,13 @@ Settings Config::settings() const {
       .suspect_after = to_duration(values_.failover_suspect),
       .linger = to_duration(values_.failover_linger),
       .drill_signal = static_cast<int>(values_.drill_signal),
+      .required_paths = values_.required_paths != UCS_ULUNITS_AUTO
+                            ? static_cast<unsigned>(values_.required_paths)
+                            : 0,
+      .tcp_ports = {static_cast<uint16_t>(values_.tcp_ports.first),
+                    static_cast<uint16_t>(values_.tcp_ports.last)},
   };
+  settings.rc_mlx5.witness_ports = settings.rc_verbs.witness_ports = settings.tcp_ports;
   if (values_.gid_index != UCS_ULUNITS_AUTO) {
     settings.gid_index = std::min<unsigned long>(values_.gid_index, INT_MAX);
   }
@@ -132,5 +147,9 @@ Settings Config::settings() const {
 
 NameList Config::transports() const { return to_names(values_.tls, "UCX_TLS"); }
 NameList Config::net_devices() const { return to_names(values_.net_devices, "UCX_NET_DEVICES"); }
+
+std::vector<std::string> Config::backup_devices() const {
+  return to_names({values_.backup, UCS_CONFIG_ALLOW_LIST_ALLOW}, "UCX_FAILOVER_BACKUP").names;
+}
 
 }  // namespace ucxft

@@ -40,6 +40,7 @@ class Config {
   [[nodiscard]] Settings settings() const;
   [[nodiscard]] NameList transports() const;
   [[nodiscard]] NameList net_devices() const;
+  [[nodiscard]] std::vector<std::string> backup_devices() const;
 
   struct Values {
     ucs_config_allow_list_t tls;
@@ -49,6 +50,9 @@ class Config {
     double failover_suspect;
     double failover_linger;
     unsigned drill_signal;
+    ucs_config_names_array_t backup;
+    unsigned long required_paths;
+    ucs_range_spec_t tcp_ports;
     size_t rndv_thresh;
     size_t max_unexpected;
     int indirect_atomic;

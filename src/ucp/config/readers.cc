@@ -1,5 +1,7 @@
 #include "ucp/config/readers.h"
 
+#include <charconv>
+#include <cstring>
 #include <map>
 #include <optional>
 
@@ -73,6 +75,19 @@ int read_partition(const char* text, void* value, const void* /*argument*/) {
   // Without the 0x, nobody can tell whether 10 is ten.
   return std::string_view(text).starts_with("0x") && *end == '\0' && pkey <= UINT16_MAX &&
          partition != 0;
+}
+
+// UCS's reader takes "5000:6000" for 5000 alone.
+int read_ports(const char* text, void* value, const void* /*argument*/) {
+  const char* end = text + std::strlen(text);
+  uint16_t first = 0;
+  std::from_chars_result read = std::from_chars(text, end, first);
+  uint16_t last = first;
+  if (read.ec == std::errc() && *read.ptr == '-') {
+    read = std::from_chars(read.ptr + 1, end, last);
+  }
+  *static_cast<ucs_range_spec_t*>(value) = {first, last};
+  return read.ec == std::errc() && read.ptr == end && first <= last && (first != 0 || last == 0);
 }
 
 Duration to_duration(double seconds) {

@@ -39,6 +39,9 @@ int read_up_to(const char* text, void* value, const void* argument) {
 // "auto", or a P_Key in hexadecimal, as an unsigned.
 int read_partition(const char* text, void* value, const void* argument);
 
+// "0", a port, or two with a dash between them, as a ucs_range_spec_t.
+int read_ports(const char* text, void* value, const void* argument);
+
 inline ucs_config_parser_t reading(Reader read, ucs_config_parser_t parser) {
   parser.read = read;
   return parser;

@@ -112,7 +112,8 @@ Time Dial::tick(Time now) {
   }
   if (socket_ && now >= next_log_) {
     next_log_ = now + ft::kOutageLogPeriod;
-    UCXFT_EVENT("waiting: host=%s peer=server for=%.0fs lanes=\"none (%s)\" work=\"%s\"",
+    UCXFT_EVENT(worker_.log_level(UCS_LOG_LEVEL_WARN),
+                "waiting: host=%s peer=server for=%.0fs lanes=\"none (%s)\" work=\"%s\"",
                 worker_.host_name().c_str(), to_milliseconds(now - started_) / 1000,
                 greeted_ ? "the server has not accepted us yet" : "no answer",
                 stand_in_.describe_work().c_str());

@@ -11,7 +11,9 @@ namespace {
 
 class PlainDevice final : public PortDevice {
  public:
-  explicit PlainDevice(const Port& port) : PortDevice(port, "rc_verbs") {}
+  explicit PlainDevice(const Port& port) : PortDevice(port, "rc_verbs") {
+    info_.mode_reason = "only rc_mlx5 can read a card's PSN";
+  }
 
   std::unique_ptr<Rail> open_rail(RailOwner& owner, Poller& poller) override {
     return std::make_unique<RcRail<Driver>>(port(), owner, poller);

@@ -68,7 +68,7 @@ class RcLane : public Lane, public Link<Polled>, public Link<Ticked> {
     return has_room() && use.memory.size() <= kMaxRdmaLength ? sender_.slots().take(use) : nullptr;
   }
   [[nodiscard, gnu::noinline]] bool refuse();
-  void after_post(bool more);
+  void after_post(size_t bytes_sent, bool more);
 
   [[nodiscard]] const Credits& credits() const { return credits_; }
   [[nodiscard]] Sender& sender() { return sender_; }

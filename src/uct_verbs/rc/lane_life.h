@@ -102,7 +102,7 @@ void RcLane<Driver>::send_hello() {
   copy_bytes(rest.data(), bytes_of(rail_.flush_word()));
   sender_.post_copy(*slot, immediate_for(MessageKind::kHello), bytes_of(hello),
                     Bytes(rest).first(mtu_ - sizeof(hello)), true);
-  after_post(false);
+  after_post(mtu_, false);
 }
 
 // Data may pass while the cards' acknowledgements are lost, and such a lane would only stall.

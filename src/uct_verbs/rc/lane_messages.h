@@ -16,7 +16,7 @@ bool RcLane<Driver>::post_frame(Bytes header, Bytes payload, bool more) {
     return post_long_frame(header, payload, more);
   }
   sender_.post_inline(spend_credit(MessageKind::kFrame), header, payload);
-  after_post(more);
+  after_post(header.size() + payload.size(), more);
   return true;
 }
 
@@ -27,7 +27,7 @@ bool RcLane<Driver>::post_long_frame(Bytes header, Bytes payload, bool more) {
     return refuse();
   }
   sender_.post_copy(*slot, spend_credit(MessageKind::kFrame), header, payload, false);
-  after_post(more);
+  after_post(header.size() + payload.size(), more);
   return true;
 }
 
@@ -44,7 +44,7 @@ bool RcLane<Driver>::post_bulk(const BulkHeader& header, const Registration* reg
   } else {
     sender_.post_copy(*slot, immediate, bytes_of(header), use.memory, true);
   }
-  after_post(false);
+  after_post(use.memory.size(), false);
   return true;
 }
 
@@ -56,7 +56,8 @@ bool RcLane<Driver>::post_get(const Registration& registration, RemoteMemory fro
     return refuse();
   }
   sender_.post_read(*slot, registration.local_key, from);
-  after_post(false);
+  rail_.traffic().received += use.memory.size();
+  after_post(0, false);
   return true;
 }
 
@@ -85,7 +86,8 @@ bool RcLane<Driver>::refuse() {
 }
 
 template <typename Driver>
-void RcLane<Driver>::after_post(bool more) {
+void RcLane<Driver>::after_post(size_t bytes_sent, bool more) {
+  rail_.traffic().sent += bytes_sent;
   rail_.poll_soon(*this);  // First, as it may arm the completion queue.
   sender_.ring_if_due(more);
   if (!busy_) {
@@ -161,6 +163,7 @@ const char* RcLane<Driver>::deliver(Immediate immediate, Bytes message) {
       if (message.empty()) {
         return "empty frame";
       }
+      rail_.traffic().received += message.size();
       consume(immediate, sizeof(RecordHeader) + message.size());
       owner_.on_frame(message);
       return nullptr;
@@ -197,6 +200,7 @@ const char* RcLane<Driver>::deliver_bulk(Immediate immediate, Bytes message) {
   if (!take(message, header) || header.length != message.size()) {
     return "bulk data of a wrong length";
   }
+  rail_.traffic().received += message.size();
   consume(immediate, ReplayRing::kAckInterval);  // at once: its sender waits to reuse the memory
   if (std::byte* target = owner_.bulk_target(header)) {
     copy_bytes(target, message);

@@ -9,7 +9,7 @@ namespace ucxft::verbs {
 PortRail::PortRail(Port its_port, RailOwner& owner, Poller& poller)
     : owner_(owner),
       monitor_(std::move(its_port), poller, *this),
-      witness_(owner, poller),
+      witness_(port().settings().witness_ports, owner, poller),
       witness_host_(port().address().has_ip() ? in_addr{} : likeliest_ipv4()),
       // No answer goes to a datagram's source, as that would take an address handle for a stranger.
       control_(port(), poller, [this](Bytes message) { owner_.on_control(*this, message); }),
