@@ -47,6 +47,7 @@ find_library(HWLOC_LIBRARY hwloc REQUIRED)
 # What is installed finds the UCX that it was built with.
 set(CMAKE_INSTALL_RPATH ${UCS_LIBRARY_DIRS} ${VERBS_LIBRARY_DIRS})
 
+include(cmake/ucx_features.cmake)
 include(cmake/precompiled_headers.cmake)
 
 add_subdirectory(src)

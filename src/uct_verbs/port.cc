@@ -68,15 +68,23 @@ uint8_t roce_traffic_class(const Card& card, uint8_t port) {
 
 uint16_t bytes_of_mtu(ibv_mtu mtu) { return 128 << mtu; }
 
+// Older versions of rdma-core lack the wider field.
+uint32_t speed_bit(const auto& attributes) {
+  if constexpr (requires { attributes.active_speed_ex; }) {
+    if (attributes.active_speed_ex != 0) {
+      return attributes.active_speed_ex;
+    }
+  }
+  return attributes.active_speed;
+}
+
 // Width and speed are each one bit, whose position picks from these tables.
 uint32_t megabits_of(const ibv_port_attr& attributes) {
   constexpr std::array<uint32_t, 5> kWires{1, 4, 8, 12, 2};
   constexpr std::array<uint32_t, 9> kWireMegabits{2000,  4000,  8000,   10000, 13636,
                                                   25000, 50000, 100000, 200000};
-  const uint32_t speed_bit =
-      attributes.active_speed_ex != 0 ? attributes.active_speed_ex : attributes.active_speed;
   const size_t width = std::countr_zero(attributes.active_width);
-  const size_t speed = std::countr_zero(speed_bit);
+  const size_t speed = std::countr_zero(speed_bit(attributes));
   return kWires[width < kWires.size() ? width : 0] *
          kWireMegabits[speed < kWireMegabits.size() ? speed : 0];
 }

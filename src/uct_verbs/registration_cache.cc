@@ -6,10 +6,7 @@
 #include <utility>
 
 #include "common/log.h"
-
-extern "C" {
-#include <ucs/memory/rcache.h>
-}
+#include "uct_verbs/ucs_rcache.h"
 
 namespace ucxft::verbs {
 namespace {
@@ -26,7 +23,7 @@ unsigned access_for(bool locally_writable) {
   return IBV_ACCESS_REMOTE_READ | (locally_writable ? IBV_ACCESS_LOCAL_WRITE : 0);
 }
 
-constexpr ucs_rcache_ops_t kOperations{
+constexpr auto kOperations = rcache::completed(ucs_rcache_ops_t{
     .mem_reg =
         [](void* domain, ucs_rcache_t*, void*, ucs_rcache_region_t* region, uint16_t) {
           keys_of(region) =
@@ -37,11 +34,10 @@ constexpr ucs_rcache_ops_t kOperations{
         },
     .mem_dereg = [](void*, ucs_rcache_t*,
                     ucs_rcache_region_t* region) { ibv_dereg_mr(keys_of(region)); },
-    .merge = [](void*, ucs_rcache_t*, void*, ucs_rcache_region_t*) {},
     .dump_region =
         [](void*, ucs_rcache_t*, ucs_rcache_region_t* region, char* text, size_t size) {
           std::snprintf(text, size, "mr %p", static_cast<void*>(keys_of(region)));
-        }};
+        }});
 
 class Cached final : public Registration {
  public:
@@ -83,13 +79,12 @@ std::unique_ptr<Registration> register_region(const Card& card, Bytes memory, bo
 }
 
 RegistrationCache::RegistrationCache(const Card& card) : domain_(card.domain()) {
-  ucs_rcache_params_t parameters{};
-  ucs_rcache_set_default_params(&parameters);
+  ucs_rcache_params_t parameters = rcache::parameters();
   parameters.region_struct_size = sizeof(Region);
   parameters.ucm_events = UCM_EVENT_VM_UNMAPPED;
   parameters.ops = &kOperations;
   parameters.context = domain_;
-  parameters.flags = UCS_RCACHE_FLAG_PURGE_ON_FORK | UCS_RCACHE_FLAG_NEED_LRU_LOCK;
+  parameters.flags |= UCS_RCACHE_FLAG_PURGE_ON_FORK;
   const ucs_status_t status = ucs_rcache_create(&parameters, "ucxft", nullptr, &cache_);
   if (status != UCS_OK) {
     cache_ = nullptr;
@@ -113,8 +108,7 @@ std::unique_ptr<Registration> RegistrationCache::get(Bytes memory, bool writable
   void* start = const_cast<std::byte*>(memory.data());
   ucs_rcache_region_t* region = nullptr;
   const ucs_status_t status =
-      ucs_rcache_get(cache_, start, memory.size(), UCS_RCACHE_MIN_ALIGNMENT,
-                     PROT_READ | (writable ? PROT_WRITE : 0), nullptr, &region);
+      rcache::get(cache_, start, memory.size(), PROT_READ | (writable ? PROT_WRITE : 0), &region);
   return status == UCS_OK ? std::make_unique<Cached>(cache_, region) : nullptr;
 }
 

@@ -1,5 +1,6 @@
 #include <cinttypes>
 
+#include "gtest/common/newer_flags.h"
 #include "sim/flow.h"
 
 namespace ucxft::sim {
@@ -190,7 +191,7 @@ void ActiveMessages::send() {
       "active message", payload, flow_.paired,
       [this, number = header[0]] { series.on_sent(number); },
       [&](auto& param, auto&) {
-        param.flags = UCP_AM_SEND_FLAG_COPY_HEADER |
+        param.flags = test::kCopyHeader |
                       dice().one_of<uint32_t>({0, 0, UCP_AM_SEND_FLAG_REPLY, UCP_AM_SEND_FLAG_EAGER,
                                                UCP_AM_SEND_FLAG_RNDV});
         return ucp_am_send_nbx(flow_.paired, flow_.from.number, header.data(), sizeof(header),

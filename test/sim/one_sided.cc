@@ -34,13 +34,11 @@ OneSided::OneSided(Flow& flow)
       .address = memory_.data(),
       .length = memory_.size()};
   require_ok(ucp_mem_map(flow.to.context, &params, &region_), "ucp_mem_map");
-  const ucp_memh_pack_params_t pack{};
   void* packed = nullptr;
   size_t size = 0;
-  require_ok(ucp_memh_pack(region_, &pack, &packed, &size), "ucp_memh_pack");
+  require_ok(ucp_rkey_pack(flow.to.context, region_, &packed, &size), "ucp_rkey_pack");
   packed_key_.assign(static_cast<std::byte*>(packed), static_cast<std::byte*>(packed) + size);
-  const ucp_memh_buffer_release_params_t release{};
-  ucp_memh_buffer_release(packed, &release);
+  ucp_rkey_buffer_release(packed);
 }
 
 void OneSided::unpack_key() {

@@ -1,4 +1,7 @@
+#include <ucs/sys/preprocessor.h>
+
 #include "ucp/api/entry.h"
+#include "ucp/api/newer.h"
 #include "ucp/drill.h"
 #include "ucp/transports.h"
 #include "ucxft/ucxft.h"
@@ -85,7 +88,7 @@ ucs_status_t ucp_context_query(ucp_context_h context_p, ucp_context_attr_t* attr
   if ((attr->field_mask & UCP_ATTR_FIELD_NAME) != 0) {
     copy_name(attr->name, context.name);
   }
-  set_field(*attr, UCP_ATTR_FIELD_DEVICE_COUNTER_SIZE, attr->device_counter_size, 0);
+  set_newer_fields(*attr);
   return UCS_OK;
 }
 

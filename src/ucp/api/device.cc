@@ -1,6 +1,7 @@
 // GPU and DPU features. They are exported, or a call would reach stock UCX with our handles.
+// Their header came with UCX 1.20 and has changed since. No argument is read, so it is left out.
 
-#include <ucp/api/device/ucp_host.h>
+#include <cstdint>
 
 #include "common/log.h"
 
@@ -13,32 +14,22 @@ ucs_status_t unsupported(const char* function) {
 
 }  // namespace
 
-ucs_status_t ucp_device_local_mem_list_create(const ucp_device_mem_list_params_t* /*params*/,
-                                              ucp_device_local_mem_list_h* /*mem_list_h*/) {
-  return unsupported(__func__);
-}
+extern "C" {
 
-ucs_status_t ucp_device_remote_mem_list_create(const ucp_device_mem_list_params_t* /*params*/,
-                                               ucp_device_remote_mem_list_h* /*mem_list_h*/) {
-  return unsupported(__func__);
-}
+ucs_status_t ucp_device_mem_list_create() { return unsupported(__func__); }
+ucs_status_t ucp_device_local_mem_list_create() { return unsupported(__func__); }
+ucs_status_t ucp_device_remote_mem_list_create() { return unsupported(__func__); }
+ucs_status_t ucp_device_counter_init() { return unsupported(__func__); }
+void ucp_device_mem_list_release() { unsupported(__func__); }
 
-uint32_t ucp_device_get_mem_list_length(const void* /*mem_list_h*/) {
+uint32_t ucp_device_get_mem_list_length() {
   unsupported(__func__);
   return 0;
 }
 
-void ucp_device_mem_list_release(void* /*mem_list_h*/) { unsupported(__func__); }
-
-ucs_status_t ucp_device_counter_init(ucp_worker_h /*worker*/,
-                                     const ucp_device_counter_params_t* /*params*/,
-                                     void* /*counter_ptr*/) {
-  return unsupported(__func__);
-}
-
-uint64_t ucp_device_counter_read(ucp_worker_h /*worker*/,
-                                 const ucp_device_counter_params_t* /*params*/,
-                                 void* /*counter_ptr*/) {
+uint64_t ucp_device_counter_read() {
   unsupported(__func__);
   return 0;
 }
+
+}  // extern "C"

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "ucp/api/entry.h"
+#include "ucp/api/newer.h"
 #include "ucp/connection.h"
 
 using namespace ucxft;
@@ -10,23 +11,6 @@ using namespace ucxft::api;
 namespace {
 
 using Params = ucp_ep_params_t;
-
-void list_transports(const Peer& peer, ucp_transports_t& transports) {
-  std::vector<ucp_transport_entry_t> entries;
-  if (peer.is_self()) {
-    entries.push_back({"self", "memory"});
-  }
-  for (const ft::Path& path : straight_paths(peer)) {
-    const DeviceInfo& info = peer.worker().context().devices[path.local_rail]->info();
-    entries.push_back({info.transport.c_str(), info.name.c_str()});
-  }
-  // The caller's entries may be of an older or newer size.
-  transports.num_entries = std::min<size_t>(transports.num_entries, entries.size());
-  for (size_t i = 0; i < transports.num_entries; ++i) {
-    std::memcpy(reinterpret_cast<char*>(transports.entries) + i * transports.entry_size,
-                &entries[i], std::min(transports.entry_size, sizeof(entries[i])));
-  }
-}
 
 Endpoint& open_endpoint(Worker& worker, const Params& params) {
   const unsigned flags = field_or(params, UCP_EP_PARAM_FIELD_FLAGS, &Params::flags, 0);
@@ -111,10 +95,7 @@ ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t* attr) {
     if ((attr->field_mask & UCP_EP_ATTR_FIELD_NAME) != 0) {
       copy_name(attr->name, endpoint.name ? *endpoint.name : endpoint.peer->address().name);
     }
-    set_field(*attr, UCP_EP_ATTR_FIELD_USER_DATA, attr->user_data, endpoint.user_data);
-    if ((attr->field_mask & UCP_EP_ATTR_FIELD_TRANSPORTS) != 0) {
-      list_transports(*endpoint.peer, attr->transports);
-    }
+    set_newer_fields(*attr, endpoint);
     return UCS_OK;
   });
 }

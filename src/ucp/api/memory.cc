@@ -3,6 +3,7 @@
 #include <cinttypes>
 
 #include "ucp/api/entry.h"
+#include "ucp/api/newer.h"
 
 using namespace ucxft;
 using namespace ucxft::api;
@@ -10,10 +11,6 @@ using namespace ucxft::api;
 namespace {
 
 rma::Region& region(ucp_mem_h memh) { return *reinterpret_cast<rma::Region*>(memh); }
-
-[[noreturn]] void refuse_export() {
-  throw Error(UCS_ERR_UNSUPPORTED, "exported memory handles, a DPU feature, are not supported");
-}
 
 rma::Region::Source source_of(unsigned flags, const rma::Extent& extent) {
   using Source = rma::Region::Source;
@@ -39,9 +36,7 @@ ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t* para
                          ucp_mem_h* memh_p) {
   return guarded([&] {
     using P = ucp_mem_map_params_t;
-    if ((params->field_mask & UCP_MEM_MAP_PARAM_FIELD_EXPORTED_MEMH_BUFFER) != 0) {
-      refuse_export();
-    }
+    check_newer_fields(*params);
     require((params->field_mask & UCP_MEM_MAP_PARAM_FIELD_LENGTH) != 0,
             "ucp_mem_map: no length is given");
     require_host(field_or(*params, UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE, &P::memory_type,
@@ -128,21 +123,6 @@ ucs_status_t ucp_rkey_pack(ucp_context_h /*context*/, ucp_mem_h memh, void** rke
 
 void ucp_rkey_buffer_release(void* rkey_buffer) { delete[] static_cast<std::byte*>(rkey_buffer); }
 
-ucs_status_t ucp_memh_pack(ucp_mem_h memh, const ucp_memh_pack_params_t* params, void** buffer_p,
-                           size_t* buffer_size_p) {
-  return guarded([&] {
-    if ((field_or(*params, UCP_MEMH_PACK_PARAM_FIELD_FLAGS, &ucp_memh_pack_params_t::flags, 0) &
-         UCP_MEMH_PACK_FLAG_EXPORT) != 0) {
-      refuse_export();
-    }
-    return ucp_rkey_pack(nullptr, memh, buffer_p, buffer_size_p);
-  });
-}
-
-void ucp_memh_buffer_release(void* buffer, const ucp_memh_buffer_release_params_t* /*params*/) {
-  ucp_rkey_buffer_release(buffer);
-}
-
 ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void* rkey_buffer, ucp_rkey_h* rkey_p) {
   return as_owner(object(ep).worker, [&] {
     require(rkey_buffer != nullptr, "ucp_ep_rkey_unpack: the buffer is null");
@@ -161,16 +141,4 @@ ucs_status_t ucp_rkey_ptr(ucp_rkey_h rkey, uint64_t raddr, void** addr_p) {
   }
   *addr_p = key.local(raddr);
   return UCS_OK;
-}
-
-ucs_status_t ucp_rkey_compare(ucp_worker_h /*worker*/, ucp_rkey_h rkey1, ucp_rkey_h rkey2,
-                              const ucp_rkey_compare_params_t* params, int* result) {
-  return guarded([&] {
-    require(params->field_mask == 0 && result != nullptr, "ucp_rkey_compare: invalid parameters");
-    const auto identity = [](ucp_rkey_h rkey) {
-      return std::pair(object(rkey)->region, object(rkey)->mapping);
-    };
-    *result = int{identity(rkey1) > identity(rkey2)} - int{identity(rkey1) < identity(rkey2)};
-    return UCS_OK;
-  });
 }

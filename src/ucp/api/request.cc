@@ -85,20 +85,3 @@ void ucp_dt_destroy(ucp_datatype_t datatype) {
     delete GenericDatatype::from(datatype);
   }
 }
-
-ucs_status_t ucp_dt_query(ucp_datatype_t datatype, ucp_datatype_attr_t* attr) {
-  return guarded([&] {
-    using A = ucp_datatype_attr_t;
-    const void* data = field_or(*attr, UCP_DATATYPE_ATTR_FIELD_BUFFER, &A::buffer, nullptr);
-    require(data != nullptr || (datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG,
-            "ucp_dt_query: this datatype's size depends on a buffer, and none is given");
-    if ((attr->field_mask & UCP_DATATYPE_ATTR_FIELD_PACKED_SIZE) != 0) {
-      Buffer buffer;
-      buffer.open(data, field_or(*attr, UCP_DATATYPE_ATTR_FIELD_COUNT, &A::count, 1), datatype,
-                  Buffer::Direction::kSend);
-      attr->packed_size = buffer.length();
-      buffer.finish();
-    }
-    return UCS_OK;
-  });
-}

@@ -1,6 +1,7 @@
 #include <cinttypes>
 
 #include "ucp/api/access.h"
+#include "ucp/api/newer.h"
 #include "ucp/rma/initiator.h"
 
 using namespace ucxft;
@@ -19,36 +20,7 @@ using namespace ucxft::api;
   throw Error(UCS_ERR_INVALID_ADDR, text.data());
 }
 
-namespace {
-
-using Direction = Buffer::Direction;
-
-struct Access {
-  Direction direction;
-  const void* data;
-  size_t count;
-  uint64_t address;
-  ucp_rkey_h rkey;
-
-  [[nodiscard]] bool is_put() const { return direction == Direction::kSend; }
-  [[nodiscard]] const rma::SharedKey& key(size_t length) const {
-    return checked_key(rkey, address, length, is_put() ? rma::kWrite : rma::kRead);
-  }
-};
-
-[[gnu::always_inline]] inline bool try_at_once(Peer& peer, const Access& access, Bytes memory) {
-  if (memory.empty()) {
-    return true;
-  }
-  const rma::RemoteKey& key = *access.key(memory.size());
-  return access.is_put()
-             ? rma::try_put(peer, memory, key, access.address)
-             : rma::try_get(peer, {const_cast<std::byte*>(memory.data()), memory.size()}, key,
-                            access.address);
-}
-
-// A bad access finishes the request with its error.
-void submit(Request& request, Peer& peer, const Access& access) {
+void api::submit(Request& request, Peer& peer, const Access& access) {
   const rma::SharedKey* key = nullptr;
   request.note(guarded([&] {
     if (request.buffer.length() > 0) {
@@ -63,33 +35,19 @@ void submit(Request& request, Peer& peer, const Access& access) {
   }
 }
 
-// Each entry of the lists is an operation of its own.
-void submit_lists(Request& whole, Peer& peer, const Access& access,
-                  const ucp_request_param_t& param) {
-  const auto& local = *static_cast<const ucp_dt_local_sgl_t*>(access.data);
-  const auto& remote = *static_cast<const ucp_dt_remote_sgl_t*>(param.remote);
-  for (size_t i = 0; i < access.count; ++i) {
-    Request& part = whole.worker->requests().make_part(whole);
-    part.buffer.open(local.buffers[i], local.lengths[i], ucp_dt_make_contig(1), access.direction);
-    submit(part, peer, {access.direction, nullptr, 0, remote.remote_addrs[i], remote.rkeys[i]});
-  }
-}
+namespace {
 
-void check_lists(const Access& access, const ucp_request_param_t& param) {
-  require(has(param, UCP_OP_ATTR_FIELD_REMOTE) && has(param, UCP_OP_ATTR_FIELD_REMOTE_DATATYPE) &&
-              param.remote_datatype == ucp_dt_make_sgl() &&
-              (!has(param, UCP_OP_ATTR_FIELD_REMOTE_COUNT) || param.remote_count == access.count),
-          "a local scatter-gather list needs a remote one of the same length");
-  constexpr uint64_t kLocal = UCP_DT_LOCAL_SGL_FIELD_BUFFERS | UCP_DT_LOCAL_SGL_FIELD_LENGTHS;
-  constexpr uint64_t kRemote = UCP_DT_REMOTE_SGL_FIELD_REMOTE_ADDRS | UCP_DT_REMOTE_SGL_FIELD_RKEYS;
-  const auto& local = *static_cast<const ucp_dt_local_sgl_t*>(access.data);
-  require(
-      (local.field_mask & ~uint64_t{UCP_DT_LOCAL_SGL_FIELD_MEMHS}) == kLocal &&
-          (static_cast<const ucp_dt_remote_sgl_t*>(param.remote)->field_mask & kRemote) == kRemote,
-      "scatter-gather lists need buffers, lengths, addresses and keys, and take no strides");
-  for (size_t i = 0; i < access.count; ++i) {
-    require_host(local.buffers[i], local.lengths[i]);
+using Direction = Buffer::Direction;
+
+[[gnu::always_inline]] inline bool try_at_once(Peer& peer, const Access& access, Bytes memory) {
+  if (memory.empty()) {
+    return true;
   }
+  const rma::RemoteKey& key = *access.key(memory.size());
+  return access.is_put()
+             ? rma::try_put(peer, memory, key, access.address)
+             : rma::try_get(peer, {const_cast<std::byte*>(memory.data()), memory.size()}, key,
+                            access.address);
 }
 
 template <typename MakeCallback>
@@ -100,11 +58,8 @@ template <typename MakeCallback>
   if (has(param, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL)) {
     return UCS_STATUS_PTR(UCS_ERR_NO_RESOURCE);
   }
-  if (datatype_of(param) == ucp_dt_make_sgl()) {
-    check_lists(access, param);
-    Request& whole = make_request(endpoint, param);
-    submit_lists(whole, peer, access, param);
-    return whole_result(whole, param, make_callback());
+  if (Request* whole = start_if_lists(endpoint, access, param)) {
+    return whole_result(*whole, param, make_callback());
   }
   Request& request = make_request(endpoint, param, access.data, access.count, access.direction);
   submit(request, peer, access);

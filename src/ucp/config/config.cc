@@ -10,6 +10,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "ucp/config/parser.h"
 #include "ucp/config/readers.h"
 
 namespace ucxft {
@@ -26,8 +27,7 @@ ucs_config_field_t* table() {
       {"TLS", "all", "The transports to use.", offsetof(Values, tls),
        reading(tidied<ucs_config_sscanf_allow_list>, UCS_CONFIG_TYPE_ALLOW_LIST)},
       {"NET_DEVICES", "all", "The network devices to use.", offsetof(Values, net_devices),
-       reading(tidied<ucs_config_sscanf_allow_list_with_ranges, keep_case>,
-               UCS_CONFIG_TYPE_ALLOW_LIST_WITH_RANGES)},
+       device_list()},
       {"FAILOVER_MODE", "auto", "How an mlx5 lane learns what was delivered.",
        offsetof(Values, failover_mode),
        reading(tidied<ucs_config_sscanf_enum>,
@@ -69,9 +69,9 @@ NameList to_names(const ucs_config_allow_list_t& list, const std::string& settin
   if (list.mode == UCS_CONFIG_ALLOW_LIST_ALLOW_ALL) {
     return {};
   }
-  if (list.array.truncated != 0) {
-    throw Error(UCS_ERR_INVALID_PARAM,
-                setting + " has more than " + std::to_string(list.array.count) + " names");
+  if (is_cut_short(list)) {
+    throw Error(UCS_ERR_INVALID_PARAM, setting + " has too many names: UCX stops reading at " +
+                                           std::to_string(list.array.count));
   }
   return {list.mode, {list.array.names, list.array.names + list.array.count}};
 }
@@ -86,8 +86,7 @@ Config::Config(const char* prefix, const char* file) : prefix_(UCS_DEFAULT_ENV_P
     const auto path = std::filesystem::absolute(file);
     ucs_config_parse_config_file(path.parent_path().c_str(), path.filename().c_str(), 1);
   }
-  ucs_config_global_list_entry_t entry{"ucxft", nullptr, table(), sizeof(Values)};
-  const ucs_status_t status = ucs_config_parser_fill_opts(&values_, &entry, prefix_.c_str(), 0);
+  const ucs_status_t status = fill(&values_, sizeof(values_), table(), prefix_.c_str());
   if (status != UCS_OK) {
     throw Error(status, "a UCX_* setting is invalid; the line above names it");
   }
@@ -96,13 +95,13 @@ Config::Config(const char* prefix, const char* file) : prefix_(UCS_DEFAULT_ENV_P
 Config::~Config() { ucs_config_parser_release_opts(&values_, table()); }
 
 void Config::modify(const char* name, const char* value) {
-  ucs_status_t status = ucs_config_parser_set_value(&values_, table(), nullptr, name, value);
+  ucs_status_t status = set_value(&values_, table(), name, value);
   if (status == UCS_ERR_NO_ELEM) {
     status = ucs_global_opts_set_value(name, value);
   }
   // UCC gives up if it cannot set the second, which UCS knows only when stock libucp is loaded.
-  if (status == UCS_ERR_NO_ELEM && (ucs_config_global_list_has_field(name) != 0 ||
-                                    name == std::string_view("MEMTYPE_COPY_ENABLE"))) {
+  if (status == UCS_ERR_NO_ELEM &&
+      (stock_has_setting(name) || name == std::string_view("MEMTYPE_COPY_ENABLE"))) {
     UCXFT_INFO("the setting %s belongs to stock UCX and has no effect", name);
   } else if (status != UCS_OK) {
     throw Error(UCS_ERR_INVALID_PARAM,
@@ -112,8 +111,7 @@ void Config::modify(const char* name, const char* value) {
 }
 
 void Config::print(FILE* stream, const char* title, ucs_config_print_flags_t flags) const {
-  ucs_config_parser_print_opts(stream, title, &values_, table(), nullptr, UCS_DEFAULT_ENV_PREFIX,
-                               flags, nullptr);
+  print_values(stream, title, &values_, table(), flags);
 }
 
 void Config::report_unused() const { ucs_config_parser_print_env_vars_once(prefix_.c_str()); }

@@ -53,8 +53,8 @@ class Am : public PairTest {
 
   Call& send_am(ucp_ep_h ep, const std::string& header, std::string data, uint32_t flags = 0) {
     Call& call = new_call(std::move(data));
-    const ucp_request_param_t param = call.as_send(
-        {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = flags | UCP_AM_SEND_FLAG_COPY_HEADER});
+    const ucp_request_param_t param =
+        call.as_send({.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = flags | kCopyHeader});
     return call.started(ucp_am_send_nbx(ep, kId, header.data(), header.size(), call.data.data(),
                                         call.data.size(), &param));
   }

@@ -213,6 +213,7 @@ TEST_P(Datatype, APackThatStopsHalfWayFailsBothEndsAndNothingElse) {
   }
 }
 
+#ifndef LACKS_UCP_DT_QUERY
 TEST_P(Datatype, QueryGivesThePackedSize) {
   for (const Layout layout : kLayouts) {
     const Typed& typed = source(layout, 24'000);
@@ -225,6 +226,7 @@ TEST_P(Datatype, QueryGivesThePackedSize) {
     EXPECT_EQ(attr.packed_size, typed.data.size());
   }
 }
+#endif
 
 TEST_P(Datatype, AnUnknownClassIsRefused) {
   const ucp_request_param_t strided{.op_attr_mask = UCP_OP_ATTR_FIELD_DATATYPE,

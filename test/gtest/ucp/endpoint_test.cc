@@ -3,12 +3,15 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
-#include <ucp/api/device/ucp_host.h>
 #include <ucs/memory/memtype_cache.h>
 
 #include <filesystem>
 
 #include "gtest/ucp/fixture.h"
+
+#ifndef LACKS_UCP_DEVICE_LOCAL_MEM_LIST_CREATE
+#include <ucp/api/device/ucp_host.h>
+#endif
 
 namespace ucxft::test {
 namespace {
@@ -132,8 +135,7 @@ TEST_P(ClientServer, AClientThatIsRejectedOrFindsNobodyHearsItOnce) {
 TEST_P(ClientServer, ACloseReachesTheFarEndAfterItsMessagesInEveryErrorMode) {
   Link& spared = dial();
   accept(server, next_request());
-  for (const auto mode :
-       {UCP_ERR_HANDLING_MODE_NONE, UCP_ERR_HANDLING_MODE_PEER, UCP_ERR_HANDLING_MODE_FAILOVER}) {
+  for (const auto mode : kEachErrorMode) {
     for (const uint32_t flags : {0U, uint32_t{UCP_EP_CLOSE_FLAG_FORCE}}) {
       Link& up = dial(0, mode);
       Link& down = accept(server, next_request());
@@ -194,8 +196,7 @@ TEST_P(Dispatcher, AnotherWorkerMayAcceptAndItsEndIsReportedOnceInEveryErrorMode
   Node& worker = add_node();
   const std::string packed = worker.address();
   std::vector<Link*> links;
-  for (const auto mode :
-       {UCP_ERR_HANDLING_MODE_NONE, UCP_ERR_HANDLING_MODE_PEER, UCP_ERR_HANDLING_MODE_FAILOVER}) {
+  for (const auto mode : kEachErrorMode) {
     links.push_back(&dial(0, mode));
     accept(worker, next_request());
     ASSERT_TRUE(delivers(*links.back(), worker));
@@ -223,18 +224,31 @@ class Query : public PairTest {
 };
 ON_EVERY_TRANSPORT(Query);
 
-TEST_P(Query, AnEndpointNamesItsTransportsAndTakesLongerForMore) {
+#ifndef LACKS_UCP_TRANSPORTS_T
+TEST_P(Query, AnEndpointNamesItsTransports) {
   const std::string transport =
       std::array{"self", "posix", "tcp", "rc_mlx5", "rc_mlx5", "rc_verbs"}.at(
           static_cast<size_t>(GetParam()));
   std::array<ucp_transport_entry_t, 4> entries{};
-  ucp_ep_attr_t attr{UCP_EP_ATTR_FIELD_NAME | UCP_EP_ATTR_FIELD_TRANSPORTS |
-                     UCP_EP_ATTR_FIELD_USER_DATA};
+  ucp_ep_attr_t attr{UCP_EP_ATTR_FIELD_TRANSPORTS};
   attr.transports = {entries.data(), entries.size(), sizeof(entries[0])};
   ASSERT_EQ(ucp_ep_query(link, &attr), UCS_OK);
   ASSERT_EQ(attr.transports.num_entries, on_card() ? 2 : 1);
   EXPECT_EQ(entries[0].transport_name, transport);
+}
+#endif
+
+#ifndef LACKS_UCP_EP_ATTR_FIELD_USER_DATA
+TEST_P(Query, AnEndpointGivesItsUserData) {
+  ucp_ep_attr_t attr{UCP_EP_ATTR_FIELD_USER_DATA};
+  ASSERT_EQ(ucp_ep_query(link, &attr), UCS_OK);
   EXPECT_EQ(attr.user_data, &link);
+}
+#endif
+
+TEST_P(Query, AnEndpointHasANameAndTakesLongerForMore) {
+  ucp_ep_attr_t attr{UCP_EP_ATTR_FIELD_NAME};
+  ASSERT_EQ(ucp_ep_query(link, &attr), UCS_OK);
   EXPECT_NE(printed([&](FILE* out) { ucp_ep_print_info(link, out); }).find(attr.name),
             std::string::npos);
   attr.field_mask = UCP_EP_ATTR_FIELD_LOCAL_SOCKADDR;
@@ -331,7 +345,8 @@ TEST_F(Abi, NamesWhatIsWrongWithAMappingOrAKey) {
   expect_refusal(ucp_put(link, "a", 1, 1, nullptr), "key is null");
 }
 
-TEST_F(Abi, NamesEachGpuAndDpuFeatureThatItLacks) {
+#ifndef LACKS_UCP_DEVICE_LOCAL_MEM_LIST_CREATE
+TEST_F(Abi, NamesEachGpuFeatureThatItLacks) {
   expect_refusal(ucp_device_local_mem_list_create(nullptr, nullptr), "GPU");
   expect_refusal(ucp_device_remote_mem_list_create(nullptr, nullptr), "GPU");
   expect_refusal(ucp_device_counter_init(node.worker, nullptr, nullptr), "GPU");
@@ -340,18 +355,35 @@ TEST_F(Abi, NamesEachGpuAndDpuFeatureThatItLacks) {
             0);
   ucp_device_mem_list_release(nullptr);
   EXPECT_EQ(log.take("GPU").size(), 3);
+}
+#endif
 
+#ifndef LACKS_UCP_MEMH_PACK
+TEST_F(Abi, NamesEachDpuFeatureThatItLacks) {
   expect_refusal(map({UCP_MEM_MAP_PARAM_FIELD_EXPORTED_MEMH_BUFFER}), "DPU");
   const Window window(node, link, 8);
   const ucp_memh_pack_params_t exported{UCP_MEMH_PACK_PARAM_FIELD_FLAGS, UCP_MEMH_PACK_FLAG_EXPORT};
   void* packed = nullptr;
   size_t size = 0;
   expect_refusal(ucp_memh_pack(window.memh, &exported, &packed, &size), "DPU");
+}
+#endif
+
+TEST_F(Abi, RefusesToMapDeviceMemory) {
   expect_refusal(
       map({.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
            .length = 1,
            .memory_type = UCS_MEMORY_TYPE_ROCM}),
       "device memory");
+}
+
+// Newer versions of UCX take flags as well.
+void announce_memory(auto... arguments) {
+  if constexpr (requires { ucs_memtype_cache_update(arguments...); }) {
+    ucs_memtype_cache_update(arguments...);
+  } else {
+    ucs_memtype_cache_update(arguments..., 0);
+  }
 }
 
 // It is played by memory that the CPU may not touch, announced as UCX's GPU hooks would.
@@ -365,7 +397,7 @@ TEST_F(Abi, RefusesDeviceMemoryThatComesWithoutAHint) {
   const ucp_request_param_t word{.op_attr_mask = UCP_OP_ATTR_FIELD_DATATYPE,
                                  .datatype = ucp_dt_make_contig(8)};
   for (const auto type : {UCS_MEMORY_TYPE_CUDA, UCS_MEMORY_TYPE_UNKNOWN}) {
-    ucs_memtype_cache_update(device, kSize, type, UCS_SYS_DEVICE_ID_UNKNOWN, 0);
+    announce_memory(device, kSize, type, UCS_SYS_DEVICE_ID_UNKNOWN);
     for (ucs_status_ptr_t result :
          {ucp_tag_send_nbx(link, device, 8, 1, &kPlain),
           ucp_tag_send_nbx(link, pieces.data(), 2, 1, &iov),

@@ -8,7 +8,9 @@ exported() { nm --dynamic --defined-only --just-symbols "$library" | sort; }
 
 # The compiler lists each prototype that it reads.
 declared() {
-  printf '#include <%s>\n' ucp/api/ucp.h ucp/api/device/ucp_host.h |
+  local headers=(ucp/api/ucp.h) device=ucp/api/device/ucp_host.h
+  [[ ! -f $include/$device ]] || headers+=("$device") # from UCX 1.20
+  printf '#include <%s>\n' "${headers[@]}" |
     "$compiler" -isystem "$include" -fsyntax-only -aux-info /dev/stdout -x c - |
     sed -nE 's/.* extern [^(]*\b(ucp_\w+) \(.*/\1/p' | sort -u
 }

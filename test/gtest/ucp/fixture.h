@@ -14,6 +14,7 @@
 
 #include "gtest/common/captured_log.h"
 #include "gtest/common/eventually.h"
+#include "gtest/common/newer_flags.h"
 #include "gtest/common/pattern.h"
 #include "gtest/ucp/testbed.h"
 

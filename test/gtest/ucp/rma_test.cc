@@ -70,8 +70,8 @@ TEST_P(Rma, EveryFormOfMappingGivesMemoryThatAKeyReaches) {
   std::string own(kSize + 1, 0);
   const std::array<std::pair<unsigned, void*>, 6> forms{
       {{0, &own[1]},
-       {UCP_MEM_MAP_NONBLOCK | UCP_MEM_MAP_SYMMETRIC_RKEY, own.data()},
-       {UCP_MEM_MAP_LOCK, own.data()},
+       {UCP_MEM_MAP_NONBLOCK | kMapSymmetricKey, own.data()},
+       {kMapLock, own.data()},
        {UCP_MEM_MAP_ALLOCATE, nullptr},
        {UCP_MEM_MAP_ALLOCATE | UCP_MEM_MAP_NONBLOCK, own.data()},  // only a hint
        {UCP_MEM_MAP_ALLOCATE | UCP_MEM_MAP_FIXED, reserved}}};
@@ -94,14 +94,12 @@ TEST_P(Rma, EveryFormOfMappingGivesMemoryThatAKeyReaches) {
                                    attr.address, kSize, UCP_MADV_WILLNEED};
     EXPECT_EQ(ucp_mem_advise(receiver.context, memh, &advice), UCS_OK);
 
-    const ucp_memh_pack_params_t how{};
-    const ucp_memh_buffer_release_params_t release{};
     void* packed = nullptr;
     size_t size = 0;
     ucp_rkey_h key = nullptr;
-    ASSERT_EQ(ucp_memh_pack(memh, &how, &packed, &size), UCS_OK);
+    ASSERT_EQ(ucp_rkey_pack(receiver.context, memh, &packed, &size), UCS_OK);
     ASSERT_EQ(ucp_ep_rkey_unpack(link, packed, &key), UCS_OK);
-    ucp_memh_buffer_release(packed, &release);
+    ucp_rkey_buffer_release(packed);
     const std::string data = pattern(kSize, flags);
     EXPECT_EQ(ucp_put(link, data.data(), kSize, reinterpret_cast<uintptr_t>(attr.address), key),
               UCS_OK);
@@ -132,6 +130,25 @@ TEST_P(Rma, AKeyGivesAPointerOnlyToMemoryOfThisProcessOrSharedWithIt) {
   }
 }
 
+#ifndef LACKS_UCP_MEMH_PACK
+TEST_P(Rma, APackedHandleIsAKey) {
+  const Window window(receiver, link, 1);
+  const ucp_memh_pack_params_t how{};
+  const ucp_memh_buffer_release_params_t release{};
+  void* packed = nullptr;
+  size_t size = 0;
+  ucp_rkey_h key = nullptr;
+  ASSERT_EQ(ucp_memh_pack(window.memh, &how, &packed, &size), UCS_OK);
+  ASSERT_EQ(ucp_ep_rkey_unpack(link, packed, &key), UCS_OK);
+  ucp_memh_buffer_release(packed, &release);
+  EXPECT_EQ(ucp_put(link, "a", 1, window.at(0), key), UCS_OK);
+  EXPECT_EQ(wait(flush(link)), UCS_OK);
+  EXPECT_TRUE(window.holds(0, "a"));
+  ucp_rkey_destroy(key);
+}
+#endif
+
+#ifndef LACKS_UCP_RKEY_COMPARE
 TEST_P(Rma, KeysHaveAnOrder) {
   const Window one(receiver, link, 8);
   const Window other(receiver, link, 8);
@@ -144,6 +161,7 @@ TEST_P(Rma, KeysHaveAnOrder) {
   EXPECT_EQ(compare(one, one), 0);
   EXPECT_LT(compare(one, other) * compare(other, one), 0);
 }
+#endif
 
 TEST_P(Rma, PutsAndGetsOfEverySizeTouchOnlyTheirBytesWhileTheTargetNeverCallsProgress) {
   receiver.away = &receiver != &sender;
@@ -217,6 +235,7 @@ TEST_P(Rma, ScatteredBuffersAndListsArrive) {
     EXPECT_EQ(wait(ucp_get_nbx(link, into.data(), 2, window.at(0), window.key, &iov)), UCS_OK);
     EXPECT_TRUE(back == data);
 
+#ifndef LACKS_UCP_DT_LOCAL_SGL_T
     const std::array<void*, 2> buffers{data.data(), &data[size]};
     const std::array lengths{size, size};
     const std::array addresses{window.at(0), window.at(size)};
@@ -236,6 +255,7 @@ TEST_P(Rma, ScatteredBuffersAndListsArrive) {
     EXPECT_EQ(wait(ucp_put_nbx(link, &local, 2, 0, nullptr, &lists)), UCS_OK);
     EXPECT_EQ(wait(flush(link)), UCS_OK);
     EXPECT_TRUE(window.holds(0, data));
+#endif
   }
 }
 

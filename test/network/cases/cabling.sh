@@ -181,12 +181,12 @@ case_many_interfaces() {
   finish
 
   # Those that the user asked for are missed, in one line.
-  spawn 0 h0 "UCX_NET_DEVICES=$(echo a{0..127} | tr ' ' ,)"
+  spawn 0 h0 "UCX_NET_DEVICES=$(echo a{1..127} | tr ' ' ,)"
   introduce
-  logged 0 'at most 16 rails, so 112 devices are not used'
+  logged 0 'at most 16 rails, so 111 devices are not used'
   never_logged 0 . 2
   leave
 
   spawn 0 h0 "UCX_NET_DEVICES=$(echo {a,b}{0..127} | tr ' ' ,)"
-  refuses_to_start 0 'UCX_NET_DEVICES has more than 128 names'
+  refuses_to_start 0 'UCX_NET_DEVICES has too many names.* 128'
 }
