@@ -31,11 +31,14 @@ function(ucxft_precompile name)
   set(header ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/cmake_pch.hxx)
   string(TOUPPER ${CMAKE_BUILD_TYPE} type)
   separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
+  set(includes ${UCS_INCLUDE_DIRS})
+  list(REMOVE_ITEM includes ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+  list(TRANSFORM includes PREPEND -isystem)
   add_custom_command(OUTPUT ${header}.pch DEPENDS ${header} DEPFILE ${header}.pch.d
     COMMAND ${CLANG_OF_TIDY} -std=gnu++${CMAKE_CXX_STANDARD} -fPIC ${flags} ${arg_OPTIONS}
-            "-isystem$<JOIN:${UCS_INCLUDE_DIRS},;-isystem>" -fpch-instantiate-templates -w
+            ${includes} -fpch-instantiate-templates -w
             -MD -MF ${header}.pch.d -x c++-header ${header} -o ${header}.pch
-    COMMAND_EXPAND_LISTS VERBATIM)
+    VERBATIM)
   add_custom_target(${name}_for_lint DEPENDS ${header}.pch)
   add_dependencies(lint_headers ${name}_for_lint)
 endfunction()
@@ -59,5 +62,17 @@ function(ucxft_reuse_precompiled directory)
   get_directory_property(children DIRECTORY ${directory} SUBDIRECTORIES)
   foreach(child IN LISTS children)
     ucxft_reuse_precompiled(${child})
+  endforeach()
+endfunction()
+
+# Call it when all targets are defined.
+function(ucxft_use_precompiled_headers)
+  ucxft_precompile(standard_pch)
+  if(TARGET gtest_hardware)
+    ucxft_precompile(gtest_pch HEADERS <random> <gtest/gtest.h> OPTIONS -O0 LIBRARIES GTest::gtest)
+  endif()
+  get_directory_property(directories SUBDIRECTORIES)
+  foreach(directory IN LISTS directories)
+    ucxft_reuse_precompiled(${directory})
   endforeach()
 endfunction()

@@ -1,5 +1,9 @@
-add_subdirectory(softnic)
 add_subdirectory(gtest)
+if(NOT UCXFT_TESTS)
+  return() # 'ucxft selftest' needs no more
+endif()
+
+add_subdirectory(softnic)
 add_subdirectory(conformance)
 add_subdirectory(sim)
 add_subdirectory(fuzz)

@@ -5,6 +5,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 
 compare_with_peers() { # [OPTION...]
+  need_conda "the comparison with the peers"
   build bench_programs >&2
   update_environment "$root/.env/bench" "$root/contrib/bench/environment.yml"
   PYTHONPATH=$root/contrib testnet run -- "$root/.env/bench/bin/python" -B -m bench "$@"

@@ -5,11 +5,13 @@
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 
 configure() { # DIRECTORY [CMAKE_OPTION...]
-  need_program g++ g++
-  need_program gcc gcc
+  [[ ! -f $1/packages || $(<"$1/packages") == "$UCXFT_PACKAGES" ]] ||
+    die "$1 is built with $(<"$1/packages")'s packages: remove it, or name another in UCXFT_BUILD"
   ensure_environment
-  CC=gcc CXX=g++ cmake -G Ninja -S "$root" -B "$1" --log-level=WARNING \
-    -DCMAKE_PREFIX_PATH="$root/.env" "${@:2}" >/dev/null
+  mkdir -p "$1"
+  echo "$UCXFT_PACKAGES" >"$1/packages"
+  CC=gcc CXX=g++ cmake -G Ninja -S "$root" -B "$1" --log-level=WARNING -DUCXFT_TESTS=ON \
+    -DUCXFT_WERROR=ON -DCMAKE_PREFIX_PATH="$packages_prefix" "${@:2}" >/dev/null
 }
 
 compile() { # DIRECTORY [TARGET...]
@@ -44,7 +46,7 @@ run_address_tests() { # [CTEST_OPTION...]
 run_thread_tests() {
   local directory=$UCXFT_BUILD-tsan
   build gtest_ucp
-  configure "$directory" -DUCXFT_SANITIZE=thread -DUCXFT_TESTS=OFF
+  configure "$directory" -DUCXFT_SANITIZE=thread -DUCXFT_TESTS=OFF -DUCXFT_SELFTEST=OFF
   compile "$directory" ucxft
   testnet isolate env TSAN_OPTIONS=halt_on_error=1 UCX_MEM_EVENTS=no \
     LD_PRELOAD="$(gcc -print-file-name=libtsan.so) $directory/lib/libucxft.so" \
@@ -68,6 +70,7 @@ run_sanitized_tests() { # [address [CTEST_OPTION...] | thread]
 fuzz() { # [SECONDS [TARGET...]]
   local directory=$UCXFT_BUILD-fuzz seconds=${1-60} targets=("${@:2}") target
   need_count SECONDS "$seconds"
+  need_conda fuzz
   need_test_network
   configure "$directory" -DUCXFT_SANITIZE=address -DUCXFT_LIBFUZZER=ON \
     -DCMAKE_CXX_COMPILER=clang++-22

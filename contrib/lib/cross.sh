@@ -19,6 +19,7 @@ cross_test() { # CPU TARGET...
 
 cross() {
   (($# == 0)) || die "cross takes no arguments"
+  need_conda cross
   ensure_environment
   cross_test s390x gtest_queue
   cross_test aarch64 gtest_queue whole_library

@@ -33,6 +33,7 @@ lint_code() {
 lint() { # [format|scripts|python|code...]
   local linter failed=()
   (($#)) || set -- format scripts python code
+  need_conda lint
   configure "$UCXFT_BUILD"
   cd "$root" || return
   for linter in "$@"; do

@@ -9,14 +9,13 @@ target_compile_definitions(ucxft_ucp PRIVATE UCXFT_VERSION="${PROJECT_VERSION}")
 target_compile_options(ucxft_ucp PRIVATE -fno-semantic-interposition)
 
 add_library(ucxft SHARED)
-target_link_libraries(ucxft PRIVATE ucxft_ucp)
-target_include_directories(ucxft INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ucxft PRIVATE ucxft_ucp INTERFACE PkgConfig::UCS)
+target_include_directories(ucxft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # Calls between our own entry points must never be bound to stock UCX's. The library is not
 # unloaded, as its fork and signal handlers would outlive it.
 target_link_options(ucxft PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     -Wl,-Bsymbolic-functions -Wl,-z,nodelete -Wl,--no-undefined)
 set_target_properties(ucxft PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-install(TARGETS ucxft DESTINATION lib)
 # The data path crosses many small files.
 if(NOT UCXFT_SANITIZE AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
   set_target_properties(ucxft ucxft_ucp PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)

@@ -2,13 +2,19 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(OPEN_MPI REQUIRED IMPORTED_TARGET ompi-c)
 # Its -pthread changes nothing but a macro, and would rule out the precompiled header.
 set_target_properties(PkgConfig::OPEN_MPI PROPERTIES INTERFACE_COMPILE_OPTIONS "")
+# Version 4 would bring in its C++ bindings.
+if(OPEN_MPI_VERSION VERSION_LESS 5)
+  target_compile_definitions(PkgConfig::OPEN_MPI INTERFACE OMPI_SKIP_MPICXX)
+endif()
 find_library(OSHMEM_LIBRARY oshmem REQUIRED)
-# MPICH has a prefix of its own, inside that of the other dependencies.
-find_library(MPICH_LIBRARY mpich PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES mpich/lib REQUIRED)
+# In conda MPICH has a prefix of its own, inside that of the rest; Debian sets only its headers apart.
+find_library(MPICH_LIBRARY mpich HINTS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES mpich/lib REQUIRED)
 cmake_path(GET MPICH_LIBRARY PARENT_PATH mpich_libraries)
-cmake_path(REPLACE_FILENAME mpich_libraries include OUTPUT_VARIABLE mpich_headers)
+find_path(MPICH_HEADERS mpio.h REQUIRED NO_DEFAULT_PATH
+          PATHS ${mpich_libraries}/../include /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}/mpich)
 add_library(mpich INTERFACE)
-target_include_directories(mpich SYSTEM BEFORE INTERFACE ${mpich_headers})
+target_include_directories(mpich SYSTEM BEFORE INTERFACE ${MPICH_HEADERS})
+target_compile_definitions(mpich INTERFACE MPICH_SKIP_MPICXX)
 target_link_libraries(mpich INTERFACE ${MPICH_LIBRARY})
 
 # These programs know MPI only. They do not link ucxft: it has to reach them as it does any other.

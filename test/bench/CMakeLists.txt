@@ -1,5 +1,5 @@
-# The driver has a prefix of its own, inside that of the other dependencies.
-find_program(BENCH_PYTHON python3 PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES python/bin
+# In conda the driver has a prefix of its own, inside that of the other dependencies.
+find_program(BENCH_PYTHON python3 PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES python/bin bin
              NO_DEFAULT_PATH REQUIRED)
 find_program(MPIRUN mpirun REQUIRED)
 cmake_path(GET MPIRUN PARENT_PATH mpirun_directory)

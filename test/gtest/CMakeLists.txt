@@ -4,6 +4,11 @@ add_library(ucp_tests OBJECT ${on_any_testbed})
 target_include_directories(ucp_tests PRIVATE ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(ucp_tests PRIVATE PkgConfig::UCS GTest::gtest)
 
+add_subdirectory(hardware)
+if(NOT UCXFT_TESTS)
+  return()
+endif()
+
 # One test program of the sources in `folder`. It runs with only a loopback interface.
 function(ucxft_gtest folder)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cc)
@@ -24,11 +29,9 @@ ucxft_gtest(uct_shm ucxft_shm)
 ucxft_gtest(uct_verbs ucxft_softnic ucxft_mlx5_lane)
 ucxft_gtest(uct_mlx5 ucxft_softnic ucxft_mlx5_lane)
 add_subdirectory(uct_mlx5/queue)
-add_subdirectory(hardware)
 
-list(GET UCS_INCLUDE_DIRS 0 ucx_headers)
 add_test(NAME ucp.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ucp/exports_test.sh
-                                  $<TARGET_FILE:ucxft> ${ucx_headers} ${CMAKE_C_COMPILER}
+                                  $<TARGET_FILE:ucxft> ${UCS_INCLUDEDIR} ${CMAKE_C_COMPILER}
                                   $<TARGET_FILE:gtest_ucp>)
 set_tests_properties(ucp.exports PROPERTIES LABELS unit)
 

@@ -6,11 +6,13 @@ target_link_libraries(gtest_hardware PRIVATE
   ucp_tests ucxft ucxft_config ucxft_mlx5_lane GTest::gtest ${CMAKE_DL_LIBS})
 
 # `ucxft selftest` runs it from here, in the build tree as in an installed one.
-set(libexec libexec/ucxft)
-install(TARGETS gtest_hardware DESTINATION ${libexec})
-set_target_properties(gtest_hardware PROPERTIES INSTALL_RPATH "$ORIGIN/../../lib;${CMAKE_INSTALL_RPATH}")
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${libexec})
-file(CREATE_LINK ../../bin/gtest_hardware ${PROJECT_BINARY_DIR}/${libexec}/gtest_hardware SYMBOLIC)
+set(libexec ${PROJECT_BINARY_DIR}/${ucxft_libexecdir})
+ucxft_way(way ${ucxft_libexecdir} ${ucxft_bindir})
+file(MAKE_DIRECTORY ${libexec})
+file(CREATE_LINK ${way}/gtest_hardware ${libexec}/gtest_hardware SYMBOLIC)
+if(NOT UCXFT_TESTS)
+  return()
+endif()
 
 add_test(NAME hardware COMMAND gtest_hardware)
 set_tests_properties(hardware PROPERTIES
