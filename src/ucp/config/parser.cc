@@ -63,7 +63,8 @@ void print_values(FILE* stream, const char* title, const void* values, ucs_confi
 bool stock_has_setting(std::string_view name) {
   const ucs_config_global_list_entry_t* entry = nullptr;
   ucs_list_for_each(entry, &ucs_config_global_list, list) {
-    if (has_field(entry->table, entry->prefix != nullptr ? entry->prefix : "", name)) {
+    if (entry->table != nullptr &&
+        has_field(entry->table, entry->prefix != nullptr ? entry->prefix : "", name)) {
       return true;
     }
   }

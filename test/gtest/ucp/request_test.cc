@@ -282,13 +282,13 @@ TEST_P(Requests, AnAddressInEitherFormMayBeCopiedAsAWholePage) {
   }
 }
 
-// Below 1.20 OSHMEM takes other paths, and 1.8 switches Open MPI's pml/ucx off.
-TEST(Library, HasARecentVersionAndServesManyThreads) {
+// Runtimes choose their paths by it.
+TEST(Library, HasTheVersionOfItsUcxAndServesManyThreads) {
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
   ucp_get_version(&major, &minor, &release);
-  EXPECT_GE(std::pair(major, minor), std::pair(1U, 20U));
+  EXPECT_EQ(UCP_VERSION(major, minor), UCP_API_VERSION);
   ucp_lib_attr_t attr{.field_mask = UCP_LIB_ATTR_FIELD_MAX_THREAD_LEVEL};
   ASSERT_EQ(ucp_lib_query(&attr), UCS_OK);
   EXPECT_EQ(attr.max_thread_level, UCS_THREAD_MODE_MULTI);

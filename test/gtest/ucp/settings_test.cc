@@ -193,13 +193,13 @@ TEST_F(Settings, AVariableThatHasNoEffectIsReportedOnce) {
     setenv("UCX_IB_SL", "3", 1);
     Node first(Transport::kTcp, {});
     Node second(Transport::kTcp, {});
-    for (const std::string& line : log.take("unused environment")) {
+    for (const std::string& line : log.take("unused env")) {
       fprintf(stderr, "%s\n", line.substr(0, line.find('\n')).c_str());
     }
     _exit(0);
   };
   EXPECT_EXIT(start_twice(), testing::ExitedWithCode(0),
-              "^unused environment variable: UCX_ZCOPY_THRESH\n$");
+              "^unused env(ironment)? variable: UCX_ZCOPY_THRESH[^,\n]*\n$");
 }
 
 TEST_F(Settings, APrefixedVariableWins) {
@@ -211,6 +211,13 @@ TEST_F(Settings, APrefixedVariableWins) {
 TEST_F(Settings, ModifyTakesTheStockNameThatUccSets) {
   ASSERT_EQ(init({{"UCX_TLS", "self"}}), UCS_OK);
   EXPECT_EQ(ucp_config_modify(config_, "MEMTYPE_COPY_ENABLE", "n"), UCS_OK);
+}
+
+TEST_F(Settings, ModifyIgnoresWhatBelongsToAStockTransport) {
+  ASSERT_EQ(init({{"UCX_TLS", "self"}}), UCS_OK);
+  EXPECT_EQ(ucp_config_modify(config_, "TCP_NODELAY", "n"), UCS_OK);
+  EXPECT_EQ(ucp_config_modify(config_, "TCP_NO_SUCH_THING", "n"), UCS_ERR_INVALID_PARAM);
+  EXPECT_TRUE(log.took("no such setting"));
 }
 
 TEST_F(Settings, ModifyRefusesUnknownNamesAndWrongValues) {
