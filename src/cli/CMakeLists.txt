@@ -7,3 +7,4 @@ set_target_properties(ucxft_cli PROPERTIES OUTPUT_NAME ucxft DISABLE_PRECOMPILE_
 target_compile_definitions(ucxft_cli PRIVATE CLI11_COMPILE UCXFT_VERSION_TEXT="${PROJECT_VERSION}")
 target_compile_options(ucxft_cli PRIVATE -O0)
 target_link_libraries(ucxft_cli PRIVATE CLI11::CLI11)
+add_subdirectory(inspect)

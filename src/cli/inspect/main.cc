@@ -1,0 +1,76 @@
+// "ucxft info" and "ucxft doctor".
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "doctor.h"
+#include "json.h"
+#include "report.h"
+
+namespace ucxft::inspect {
+namespace {
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Looks at the rails that ucxft would use.", "ucxft");
+  app.require_subcommand(1);
+  bool as_json = false;
+  Patience patience;
+
+  CLI::App* info = app.add_subcommand("info", "List this host's rails under the UCX_* settings");
+  info->footer("The exit status is 0, or 1 if a job could not start here.");
+
+  CLI::App* doctor = app.add_subcommand(
+      "doctor", "Under a launcher, prove independent paths between the hosts, and say what to fix");
+  const auto add_seconds = [&](const char* name, double& seconds, const char* description) {
+    // The comparison is false for a NaN too.
+    const auto check = [](const std::string& text) {
+      const double value = std::strtod(text.c_str(), nullptr);
+      return value >= 0.1 && value <= 3600 ? "" : "takes 0.1 to 3600 seconds, not '" + text + "'";
+    };
+    doctor->add_option(name, seconds, description)
+        ->type_name("SECONDS")
+        ->capture_default_str()
+        ->take_last()
+        ->check(check);
+  };
+  add_seconds("--timeout", patience.path_seconds, "How long a path may stay silent");
+  add_seconds("--wait", patience.rank_seconds, "How long to wait for the other ranks at each step");
+  doctor->footer(
+      "Alone, it checks this host's settings. It changes nothing and needs no root. The exit "
+      "status "
+      "is 0 if a job would survive the loss of any one cable, 1 if not, and 2 if it cannot "
+      "tell.\n\nExample: ucxft run mpirun -H a,b ucxft doctor");
+
+  for (CLI::App* command : {info, doctor}) {
+    command->add_flag("--json", as_json, "Print JSON");
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kCannotTell;
+  }
+
+  if (info->parsed()) {
+    const Diagnosis diagnosis = examine_host();
+    std::cout << (as_json ? info_json : info_text)(diagnosis);
+    return diagnosis.hosts.front().error.empty() ? 0 : kNotProtected;
+  }
+  int status = kProtected;
+  examine(patience, [&](const Diagnosis& diagnosis) {
+    std::cout << (as_json ? doctor_json : doctor_text)(diagnosis) << std::flush;
+    status = diagnosis.is_protected ? kProtected : kNotProtected;
+  });
+  return status;
+}
+
+}  // namespace
+}  // namespace ucxft::inspect
+
+int main(int argc, char** argv) {
+  try {
+    return ucxft::inspect::dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "ucxft: " << error.what() << '\n';
+    return ucxft::inspect::kCannotTell;
+  }
+}
