@@ -22,6 +22,7 @@ install(TARGETS ucxft ucxft_mlx5 EXPORT ucxft DESTINATION ${ucxft_libdir}
         INCLUDES DESTINATION ${ucxft_includedir})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${ucxft_includedir})
 ucxft_install_program(ucxft_cli ${ucxft_bindir})
+ucxft_install_program(ucxft_inspect ${ucxft_libexecdir})
 if(TARGET gtest_hardware)
   ucxft_install_program(gtest_hardware ${ucxft_libexecdir})
 endif()

@@ -79,7 +79,8 @@ is_cured_on() { # HOST...
   is_healthy
 }
 
-need() { command -v "$1" >/dev/null || { echo "skipped: no $1" && exit $skipped; }; }
+skip() { echo "skipped: $*" && exit $skipped; }
+need() { command -v "$1" >/dev/null || skip "no $1"; }
 
 # Evaluates a CMake JSON path in the report, which fails unless all of it is JSON.
 json_is() { # VALUE MEMBER...

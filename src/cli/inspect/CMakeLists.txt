@@ -1,10 +1,7 @@
-find_package(nlohmann_json REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(ucxft_inspect ${sources} $<FILTER:$<TARGET_OBJECTS:ucxft_cli>,INCLUDE,/cli11\\.cc>)
 set_target_properties(ucxft_inspect PROPERTIES
-  OUTPUT_NAME ucxft-inspect RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/ucxft)
-set_property(TARGET ucxft_inspect PROPERTY INSTALL_RPATH $ORIGIN/../../lib ${CMAKE_INSTALL_RPATH})
+  OUTPUT_NAME ucxft-inspect RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ucxft_libexecdir})
 # It mostly waits, and optimising it would triple the time that it takes to build.
 target_compile_options(ucxft_inspect PRIVATE -Og)
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS CLI11_COMPILE)
@@ -12,4 +9,3 @@ set_source_files_properties(main.cc json.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_
 target_link_libraries(ucxft_inspect PRIVATE ucxft CLI11::CLI11 nlohmann_json::nlohmann_json
   PkgConfig::UCS PkgConfig::NETLINK PkgConfig::VERBS Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(ucxft_inspect ucxft_cli)
-install(TARGETS ucxft_inspect DESTINATION libexec/ucxft)

@@ -22,7 +22,7 @@ struct Process {
   uint32_t rank;
 };
 
-struct Value {
+struct Value {  // NOLINT(bugprone-tagged-union-member-count): PMIx has more types
   Type type;
   union {
     bool flag;

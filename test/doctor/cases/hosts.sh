@@ -32,7 +32,7 @@ doctor_locked_memory() {
   says '^    ulimit -l unlimited$'
 
   # Enough to start, which the library does not complain of.
-  prlimit --memlock=$((8 << 20)): true || { echo "skipped: the hard limit is lower" && exit $skipped; }
+  prlimit --memlock=$((8 << 20)): true || skip "the hard limit is lower"
   prepare h1 export UCX_TLS=rc_verbs UCX_NET_DEVICES=mlx5_0:1
   lock_at_most h1 $((8 << 20))
   alone h1 doctor
@@ -89,8 +89,7 @@ doctor_shared_cable() {
   prepare all export UCX_NET_DEVICES=rail0,second
   local host
   for host in 0 1; do
-    on h$host ip link add second link rail0 up type macvlan ||
-      { echo "skipped: the kernel has no macvlan" && exit $skipped; }
+    on h$host ip link add second link rail0 up type macvlan || skip "the kernel has no macvlan"
     on h$host ip address add "10.9.0.$((host + 1))/24" dev second
     separate_interfaces h$host
   done

@@ -37,7 +37,7 @@ doctor_under_ucxft_run() {
 
 # Nine rails make each record several of PMI's values long.
 doctor_mpich() {
-  launcher=("$root/.env/mpich/bin/mpiexec")
+  launcher=("$mpich_launcher")
   need "${launcher[0]}"
   cluster 3 9
   is_healthy 6

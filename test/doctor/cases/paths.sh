@@ -31,8 +31,7 @@ doctor_source_routing() {
     set_sysctl h$host ipv4/conf/all/rp_filter 1
     set_sysctl h$host ipv4/conf/all/arp_filter 1
     on h$host ip route add 10.1.0.0/24 dev rail1 table 7
-    on h$host ip rule add from 10.1.0.10$host table 7 ||
-      { echo "skipped: the kernel has no routing rules" && exit $skipped; }
+    on h$host ip rule add from 10.1.0.10$host table 7 || skip "the kernel has no routing rules"
   done
   is_healthy
 }
