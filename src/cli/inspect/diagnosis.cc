@@ -231,8 +231,9 @@ class Judge {
         std::ranges::count_if(result_.hosts, [](const Host& host) { return !host.error.empty(); });
     result_.independent_paths = independent_paths;
     result_.is_protected = independent_paths >= kEnoughPaths;
-    result_.verdict =
-        failing > 0 ? "A job would not start on " + counted(failing, "host") + "." : verdict;
+    result_.verdict = failing > 0
+                          ? "The rails could not be opened on " + counted(failing, "host") + "."
+                          : verdict;
   }
 
   Diagnosis& result_;

@@ -50,8 +50,7 @@ Socket open_socket(const Rail& rail, int type, Binding binding, unsigned first_p
     }
     check((errno == EADDRINUSE || errno == EACCES) && port != 0, rail);
   }
-  throw std::runtime_error("UCX_TCP_PORT_RANGE has no free port left for " + name +
-                           ". The doctor needs three for each rail");
+  throw std::runtime_error("UCX_TCP_PORT_RANGE has no free port left for " + name);
 }
 
 uint16_t port_of(const Socket& socket) {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "address.h"
+#include "text.h"
 
 namespace ucxft::inspect {
 namespace {
@@ -28,7 +29,9 @@ Trials::Trials(Host& host) {
       }
     }
   } catch (const std::runtime_error& error) {
-    host.error = error.what();
+    host.error = concat("The doctor's own trials cannot start",
+                        host.first_port != 0 ? " (they take three ports for each rail): " : ": ",
+                        error.what());
     host.rails.clear();
     rails_.clear();
   }

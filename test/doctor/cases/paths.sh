@@ -54,11 +54,10 @@ doctor_duplicate_address() {
   finds 'NOT PROTECTED' 'duplicate-address on h1, h2'
   says '10.2.0.2 is the address of 2 interfaces'
 
-  # Now the other holder is outside the job, and was the last to answer.
+  # Now the other holder is outside the job. It wins every race, as h1 neither answers nor asks.
   local mac
   mac=$(on h2 cat /sys/class/net/rail1/address)
-  on h0 ip neighbour replace 10.2.0.2 dev rail1 lladdr "$mac" nud reachable
-  set_sysctl h0 ipv4/neigh/rail1/locktime 100000
+  on h0 ip neighbour flush dev rail1
   set_sysctl h1 ipv4/conf/rail1/arp_ignore 8
   on h1 ip neighbour replace 10.2.0.1 dev rail1 lladdr "$(on h0 cat /sys/class/net/rail1/address)"
   launch_doctor 2 --timeout 1
@@ -107,6 +106,11 @@ doctor_port_range() {
   doctor
   finds 'NOT PROTECTED' 'firewall on h1 (seen with h0)' 'firewall on h1 (seen with h0)'
   says 'rail0 -p tcp --dport 8000:8019 -j ACCEPT && .* -p udp --dport 8000:8019'
+
+  prepare h1 export UCX_TCP_PORT_RANGE=7000-7002
+  doctor
+  finds 'NOT PROTECTED' 'cannot-start on h1'
+  says 'three ports for each rail'
 }
 
 # The software card's packets are UDP from port 4791 up, as a switch sees a real one's.
