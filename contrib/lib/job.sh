@@ -60,7 +60,7 @@ run_job() { # STACK SETUP RANKS PROGRAM...
       launcher+=(--mca coll_ucc_enable 1 --mca coll_ucc_priority 100)
       settings+=(UCC_LOG_LEVEL=info) # prints what runs each collective
       ;;
-    mpich) launcher=("$root/.env/mpich/bin/mpiexec") ;;
+    mpich) launcher=("$mpich_launcher") ;;
   esac
   for setting in "${settings[@]}"; do
     if [[ $job_runtime == mpich ]]; then

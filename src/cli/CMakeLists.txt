@@ -7,4 +7,12 @@ set_target_properties(ucxft_cli PROPERTIES OUTPUT_NAME ucxft DISABLE_PRECOMPILE_
 target_compile_definitions(ucxft_cli PRIVATE CLI11_COMPILE UCXFT_VERSION_TEXT="${PROJECT_VERSION}")
 target_compile_options(ucxft_cli PRIVATE -O0)
 target_link_libraries(ucxft_cli PRIVATE CLI11::CLI11)
+
+# It finds the rest of the installation from its own place.
+ucxft_way(to_lib ${ucxft_bindir} ${ucxft_libdir})
+ucxft_way(to_libexec ${ucxft_bindir} ${ucxft_libexecdir})
+set_source_files_properties(programs.cc PROPERTIES
+  COMPILE_DEFINITIONS "UCXFT_TO_LIB=\"${to_lib}\";UCXFT_TO_LIBEXEC=\"${to_libexec}\"")
+add_dependencies(ucxft_cli ucxft_preload)
+
 add_subdirectory(inspect)

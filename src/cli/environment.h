@@ -2,22 +2,22 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ucxft::cli {
 
 // The value of an environment variable; empty if it is not set.
 std::string variable(const char* name);
 void set_variable(const char* name, const std::string& value);
+void set_default(const char* name, const std::string& value);
 
-// `list` with `item` at its end, unless it has it. Any of `separators` divides the items.
-std::string with_item(const std::string& list, const std::string& item,
-                      std::string_view separators);
+// The names of the variables that are set and match one of the shell's `patterns`.
+std::vector<std::string> variables_like(const std::vector<std::string>& patterns);
 
-// Saves 0.4 s in the start of each process that loads UCS.
-void hasten_memory_hooks();
+// Any of `separators` divides the items. Empty ones are left out.
+std::vector<std::string> split(const std::string& list, std::string_view separators);
 
-// Makes Open MPI choose UCX for messages only, and send LD_PRELOAD and UCX's variables to every
-// host. It is all done in the environment, so it also reaches an mpirun inside a script.
-void configure_open_mpi();
+// `list` with `item` at its end, unless it has it.
+std::string with_item(const std::string& list, const std::string& item, char separator);
 
 }  // namespace ucxft::cli

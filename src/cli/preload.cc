@@ -1,13 +1,14 @@
 #include "preload.h"
 
+#include <elf.h>
+#include <link.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <cstdlib>
+#include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 #include <stdexcept>
-#include <string_view>
 
 #include "environment.h"
 #include "programs.h"
@@ -15,23 +16,8 @@
 namespace ucxft::cli {
 namespace {
 
-// Last, because sanitizer runtimes and profilers that wrap UCP have to come before it.
-std::string with_library(const std::string& libraries, const std::string& library) {
-  return with_item(libraries, library, ": ");
-}
-
-bool is_launcher(const std::string& program) {
-  static constexpr std::array<std::string_view, 5> kLaunchers = {"mpirun", "mpiexec", "oshrun",
-                                                                 "shmemrun", "prterun"};
-  // The stem, since there are mpirun.openmpi and mpiexec.hydra.
-  return std::ranges::count(kLaunchers, std::filesystem::path(program).stem().string()) != 0;
-}
-
-}  // namespace
-
-std::string find_library() {
-  std::string library = installation() / "lib" / "libucxft.so";
-  // In either case the loader would only warn, and the job would run on stock UCX.
+std::string find_library(const char* name) {
+  std::string library = own_library(name);
   if (access(library.c_str(), R_OK) != 0) {
     throw std::runtime_error("cannot read the library " + library + ": build or install it");
   }
@@ -41,20 +27,65 @@ std::string find_library() {
   return library;
 }
 
-void preload(const std::string& library, std::vector<std::string>& command) {
-  set_variable("LD_PRELOAD", with_library(variable("LD_PRELOAD"), library));
-  if (!is_launcher(command.front())) {
-    return;
+bool is_static_executable(std::ifstream& file) {
+  ElfW(Ehdr) header{};
+  file.read(reinterpret_cast<char*>(&header), sizeof(header));
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_entry == 0) {
+    return false;
   }
-  const std::string assignment = "LD_PRELOAD=";
-  for (size_t i = 2; i < command.size(); ++i) {
-    const bool is_mpich_option = command[i - 1] == "-genv" || command[i - 1] == "-env";
-    if ((is_mpich_option || command[i - 1] == "-x") && command[i].starts_with(assignment)) {
-      command[i] = assignment + with_library(command[i].substr(assignment.size()), library);
-    } else if (is_mpich_option && command[i] == "LD_PRELOAD" && i + 1 < command.size()) {
-      command[i + 1] = with_library(command[i + 1], library);
+  file.seekg(static_cast<std::streamoff>(header.e_phoff));
+  for (ElfW(Phdr) segment{}; header.e_phnum-- > 0;) {
+    if (!file.read(reinterpret_cast<char*>(&segment), sizeof(segment)) ||
+        segment.p_type == PT_INTERP) {
+      return false;
     }
   }
+  return true;
+}
+
+// A static wrapper, as container runtimes are, passes the preload on. One that has MPI inside
+// names its first call in an error message, even when it is stripped.
+bool is_static_mpi_program(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!is_static_executable(file)) {
+    return false;
+  }
+  std::ostringstream contents;
+  contents << file.seekg(0).rdbuf();
+  return contents.view().find("MPI_Init") != std::string_view::npos;
+}
+
+}  // namespace
+
+// Last, because sanitizer runtimes and profilers that wrap UCP have to come before it.
+std::string with_preload(const std::string& libraries) {
+  find_library("libucxft.so");
+  std::string others;
+  for (const std::string& library : split(libraries, ": ")) {
+    const std::string name = std::filesystem::path(library).filename();
+    if (!name.starts_with("libucxft.so") && name != "libucxft_preload.so") {
+      others += library + ":";
+    }
+  }
+  return others + find_library("libucxft_preload.so");
+}
+
+// Stock UCP wants a number here, and prints what it got. A rank that ucxft reaches removes both.
+void set_tripwire() {
+  set_variable("UCX_KEEPALIVE_NUM_EPS",
+               "ucxft is NOT loaded in this process: install it at the same path on every host "
+               "and keep LD_PRELOAD");
+  // MPICH's launcher ends the other ranks only after a signal. Users have a newer name for this.
+  set_variable("MPIR_PARAM_COREDUMP_ON_ABORT", "1");
+}
+
+std::optional<std::string> find_static_program(const std::vector<std::string>& command) {
+  for (const std::string& word : command) {
+    if (const auto program = find_program(word); program && is_static_mpi_program(*program)) {
+      return word;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace ucxft::cli

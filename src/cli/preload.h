@@ -1,15 +1,19 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace ucxft::cli {
 
-// The library that is installed beside this program. Throws if it cannot be preloaded.
-std::string find_library();
+// An LD_PRELOAD list with this installation's preload as its only ucxft. Throws if the loader
+// could not use that, for it would only warn, and the job would run on stock UCX.
+std::string with_preload(const std::string& libraries);
 
-// Adds the library to this process's LD_PRELOAD, and to any that `command` sets for its ranks
-// with -x, -genv or -env, which would otherwise replace ours without a word.
-void preload(const std::string& library, std::vector<std::string>& command);
+// Makes stock UCP refuse to start, with a message, in any process that the preload misses.
+void set_tripwire();
+
+// An MPI program in `command` that no preload can reach.
+std::optional<std::string> find_static_program(const std::vector<std::string>& command);
 
 }  // namespace ucxft::cli

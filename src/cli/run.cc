@@ -1,4 +1,8 @@
+#include <iostream>
+#include <memory>
+
 #include "environment.h"
+#include "launcher.h"
 #include "preload.h"
 #include "programs.h"
 #include "subcommands.h"
@@ -6,27 +10,67 @@
 namespace ucxft::cli {
 namespace {
 
-int run(std::vector<std::string> command) {
-  preload(find_library(), command);
-  hasten_memory_hooks();
-  configure_open_mpi();
+constexpr const char* kRequiredPaths = "UCX_FAILOVER_REQUIRE_PATHS";
+constexpr unsigned kMostRails = 16;
+
+struct Options {
+  unsigned required_paths = 0;
+  bool quiet = false;
+  bool as_rank = false;
+};
+
+int run(const Options& options, std::vector<std::string> command) {
+  if (options.as_rank) {
+    receive_as_rank(command);
+    return become(std::move(command));
+  }
+  set_variable("LD_PRELOAD", with_preload(variable("LD_PRELOAD")));
+  if (options.quiet) {
+    set_variable("UCXFT_QUIET", "1");
+  }
+  if (options.required_paths != 0 || !variable(kRequiredPaths).empty()) {
+    set_variable(kRequiredPaths, std::to_string(options.required_paths));
+  }
+  if (options.required_paths != 0) {
+    set_default("SLURM_KILL_BAD_EXIT", "1");  // or srun lets the other ranks wait for ever
+  }
+  if (const auto program = find_static_program(command)) {
+    const std::string why = *program + " is statically linked, so no library can be preloaded";
+    if (options.required_paths != 0) {
+      throw std::runtime_error("required paths are missing: " + why);
+    }
+    std::cerr << "ucxft: NOT protected: " << why << '\n';
+    return become(std::move(command));
+  }
+  set_tripwire();
+  choose_open_mpi_components();
+  forward_to_ranks(command);
   return become(std::move(command));
 }
 
 }  // namespace
 
 void add_run(CLI::App& app, Action& action, const std::vector<std::string>& passed_on) {
+  const auto options = std::make_shared<Options>();
   CLI::App* command = app.add_subcommand("run", "Run a command with ucxft in every rank");
-  command->add_option("COMMAND", "mpirun or any other program, then its arguments");
+  command->add_option("COMMAND", "mpirun, oshrun, mpiexec, srun or any program, and its arguments");
+  command
+      ->add_option("--require-paths", options->required_paths,
+                   "Fail at the start if two hosts have fewer independent paths, or if the job "
+                   "does not use ucxft")
+      ->check(CLI::Range(0U, kMostRails))
+      ->envname(kRequiredPaths);
+  command->add_flag("-q,--quiet", options->quiet, "Say nothing if the job is protected");
+  command->add_flag(kAsRankOption, options->as_rank)->group("");
   command->footer(
-      "Preloads libucxft.so, makes Open MPI choose UCX, and sends LD_PRELOAD and UCX_* to every "
-      "host. Variables that are already set are kept. The library must be at the same path on "
-      "every host.\n\nExample: ucxft run mpirun -n 2 ./app");
-  command->callback([&] {
+      "Preloads ucxft, makes Open MPI choose UCX, and sends LD_PRELOAD and UCX_* to every host. "
+      "One line on stderr then says how the job is protected, or why it is not. ucxft must be at "
+      "the same path on every host.\n\nExample: ucxft run --require-paths 2 mpirun -n 2 ./app");
+  command->callback([&action, &passed_on, options] {
     if (passed_on.empty()) {
       throw CLI::RequiredError("COMMAND");
     }
-    action = [&] { return run(passed_on); };
+    action = [&passed_on, options] { return run(*options, passed_on); };
   });
 }
 

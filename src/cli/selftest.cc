@@ -15,10 +15,9 @@ struct Options {
 };
 
 int selftest(const Options& options) {
-  std::vector<std::string> command{installation() / "libexec/ucxft/gtest_hardware",
-                                   "--gtest_brief=1"};
+  std::vector<std::string> command{own_helper("gtest_hardware"), "--gtest_brief=1"};
   if (access(command.front().c_str(), X_OK) != 0) {
-    throw std::runtime_error("cannot run " + command.front() + ": build with UCXFT_TESTS=ON");
+    throw std::runtime_error("cannot run " + command.front() + ": build with UCXFT_SELFTEST=ON");
   }
   if (!options.full) {
     command.emplace_back("--short");

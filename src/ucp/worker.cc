@@ -8,6 +8,7 @@
 #include "ucp/connection.h"
 #include "ucp/drill.h"
 #include "ucp/keeper.h"
+#include "ucp/protection.h"
 
 namespace ucxft {
 namespace {
@@ -104,6 +105,7 @@ Peer& Worker::peer_at(Address address) {
     throw Error(UCS_ERR_UNREACHABLE, "no rail of ours can reach one of " + address.name +
                                          "'s. Check UCX_TLS and UCX_NET_DEVICES on both hosts");
   }
+  protection::meet(*this, address);
   return *peers_.emplace(id, std::make_unique<Peer>(*this, std::move(address))).first->second;
 }
 

@@ -1,7 +1,6 @@
 #include "ucp/api/host_memory.h"
 
 #include <sys/uio.h>
-#include <ucm/api/ucm.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -15,18 +14,6 @@ bool cpu_would_fault(const void* data) {
   const iovec from{const_cast<void*>(data), 1};
   return process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT;
 }
-
-// Older versions of UCX have no such setting.
-void restore_grace(auto& options) {
-  constexpr double kUcxDefaultSeconds = 0.05;
-  if constexpr (requires { options.bistro_grace_duration; }) {
-    options.bistro_grace_duration = std::max(options.bistro_grace_duration, kUcxDefaultSeconds);
-  }
-}
-
-// 'ucxft run' shortens UCS's wait for other threads while it patches libc, which is over by now.
-// A GPU runtime is patched later, when there may be threads.
-__attribute__((constructor)) void make_later_patches_safe() { restore_grace(ucm_global_opts); }
 
 }  // namespace
 

@@ -1,0 +1,112 @@
+#!/usr/bin/env bash
+# The line in which a job says how it is protected, and --require-paths.
+set -euo pipefail
+
+# shellcheck source=test/mpi/run_support.sh
+source "$(dirname "$0")/run_support.sh"
+
+brief=(--seconds 0.01)
+mpi=("$UCXFT_BUILD/bin/mpi_check" "${brief[@]}")
+mpich=("$mpich_launcher" -n 2 "$UCXFT_BUILD/bin/mpich_check" "${brief[@]}")
+one='only 1 path between h0 and h1: rail0 (tcp, sw)'
+two='2 independent paths between h0 and h1: rail0 (tcp, sw), rail1 (tcp, sw)'
+shares="ucxft: the launcher's own connection is not protected, and it shares the rail mgmt: \
+losing that rail can still end the job"
+missing='ucxft: required paths are missing'
+not_ucx="this job's messages do not go through UCX, as"
+
+# Compiles the C on standard input.
+compile() { gcc -x c - -x none -o "$@"; } # OUTPUT [OPTION...]
+
+echo "Protected"
+export UCX_NET_DEVICES=rail0,rail1
+# It sends nothing, so only the start can have told the paths.
+compile "$job_dir/idle" -ldl <<'END'
+#include <dlfcn.h>
+int main(int argc, char** argv) { /* opens MPI privately, as Python does */
+  void* mpi = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
+  int (*init)(int*, char***) = dlsym(RTLD_DEFAULT, "PMPI_Init");
+  int (*finalize)(void) = dlsym(mpi, "MPI_Finalize");
+  return init(0, 0) || finalize();
+}
+END
+libmpi=$(ldd "${mpi[0]}" | awk '$1 ~ /^libmpi\.so/ { print $3 }')
+expect "Open MPI, once and before any message" 0 "ucxft: protected: $two" \
+  said launch --require-paths 2 mpirun -n 4 "$job_dir/idle" "$libmpi"
+expect "OSHMEM" 0 "ucxft: protected: $two" \
+  said launch oshrun -n 2 "$UCXFT_BUILD/bin/shmem_check" "${brief[@]}"
+expect "MPICH" 0 "ucxft: protected: $two" said launch "${mpich[@]}"
+expect "quiet" 0 '' said launch --quiet "${mpich[@]}"
+expect "a bare preload" 0 "ucxft: protected: $two" said testnet launch --yield \
+  "${mpich[0]}" -genv LD_PRELOAD "$UCXFT_BUILD/lib/libucxft.so" "${mpich[@]:1}"
+expect "one host" 0 'ucxft: nothing to protect: all ranks are on one host' \
+  said launch --require-paths 2 "${mpich[0]}" -hosts h0 "${mpich[@]:1}"
+
+echo "Partly protected"
+UCX_NET_DEVICES=mgmt,rail0 expect "Open MPI's launcher on a rail, and a bypass" 0 \
+  "ucxft: partly protected: 2 *; one-sided traffic may bypass UCX *=ucx,sm"$'\n'"$shares" \
+  said launch -q mpirun --mca osc ^sm -n 2 "${mpi[@]}"
+UCX_NET_DEVICES=all expect "MPICH's launcher on a rail" 0 "$shares" said launch -q "${mpich[@]}"
+UCX_NET_DEVICES=all UCX_FAILOVER_BACKUP=mgmt expect "the launcher on a backup" 0 \
+  "ucxft: protected: 3 ${two#2 }, mgmt (tcp, sw, backup)" said launch "${mpich[@]}"
+
+echo "Not protected"
+UCX_NET_DEVICES=rail0 expect "one rail" 0 "ucxft: NOT protected: $one" said launch -q "${mpich[@]}"
+expect "two rails here and one there" 0 "ucxft: NOT protected: $one" said launch "${mpich[0]}" \
+  -n 1 "${mpich[@]:3}" : -n 1 -env UCX_NET_DEVICES rail0 "${mpich[@]:3}"
+UCX_NET_DEVICES=mlx5_0:1,rail0 expect "RDMA and TCP on one cable" 0 \
+  'ucxft: NOT protected: only 1 path between h0 and h1: mlx5_0:1 (rc_mlx5, token)' \
+  said launch "${mpich[0]}" -genv LD_PRELOAD "$UCXFT_BUILD/lib/libucxft_softnic.so" \
+  -genv SOFTNIC_NETDEVS rail0 "${mpich[@]:1}"
+expect "another PML" 0 "ucxft: NOT protected: $not_ucx Open MPI was told to use pml=ob1" \
+  said launch -q mpirun --mca pml ob1 -n 2 "${mpi[@]}"
+MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp expect "MPICH on libfabric" 0 \
+  "ucxft: NOT protected: $not_ucx its MPI library *layer" said launch "${mpich[@]}"
+compile "$job_dir/static" -static <<<'int puts(const char*); int main(void) { puts("MPI_Init"); }'
+expect "a static program" 0 'ucxft: NOT protected: */static is statically linked*preloaded' \
+  said launch "${mpich[@]:0:3}" "$job_dir/static"
+
+echo "Required paths"
+expect "too few, in Open MPI" "$failed" "$missing: the job asks for 3, and has $two" \
+  said launch --require-paths 3 mpirun -n 4 "${mpi[@]}"
+expect "too few, in MPICH" "$failed" "$missing: the job asks for 3, and has $two" \
+  said launch --require-paths 3 "${mpich[@]}"
+expect "too few, with a bare preload" "$failed" "*$missing: the job asks for 3*" \
+  testnet launch --yield env UCX_FAILOVER_REQUIRE_PATHS=3 \
+  "${mpich[0]}" -genv LD_PRELOAD "$UCXFT_BUILD/lib/libucxft.so" "${mpich[@]:1}"
+MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp expect "no UCX" "$failed" "$missing: $not_ucx *layer" \
+  said launch --require-paths 1 "${mpich[@]}"
+expect "a static program" 125 "$missing: */static is statically linked*" \
+  launch --require-paths 1 "$job_dir/static"
+testnet fault down h1 rail1
+expect "a pulled cable on the other host" "$failed" \
+  "*$missing: the job asks for 2, and has only 1 path between h1 and h0: *; down: rail1*" \
+  said launch --require-paths 2 "${mpich[@]}"
+testnet heal h1 rail1
+
+echo "Another UCX"
+# Copies of the real ones, beside a libucp that gives another version.
+mkdir "$job_dir/ucx"
+ldd "$UCXFT_BUILD/lib/libucxft.so" | awk '$1 ~ /^libuc[mst]\./ { print $3 }' | xargs cp -t "$job_dir/ucx"
+compile "$job_dir/ucx/libucp.so.0" -shared -fPIC \
+  <<<'void ucp_get_version(int* a, int* b, int* c) { *a = 1, *b = 2, *c = 3; }'
+refusal="ucxft: cannot run: this ucxft was built for UCX 1.*, but the program has loaded UCX 1.2.3 *"
+uses_ucp='char* ucp_get_version_string(void); int main(void) { return !ucp_get_version_string(); }'
+compile "$job_dir/linked" -L"$UCXFT_BUILD/lib" -lucxft -Wl,-rpath,"$UCXFT_BUILD/lib" <<<"$uses_ucp"
+compile "$job_dir/preloaded" "$library" <<<"$uses_ucp"
+expect "our own" 0 '' "$job_dir/linked"
+other_ucx=$(printf '%s ' "$job_dir"/ucx/libuc{m,s,t}.so.0)
+expect "linked" 1 "$refusal" env LD_PRELOAD="$other_ucx" "$job_dir/linked"
+expect "preloaded" 1 "$refusal" env LD_PRELOAD="$other_ucx" "$job_dir/preloaded"
+
+echo "Missing on a host"
+testnet exec h1 mount --bind /dev/null "$(realpath "$job_dir/prefix/lib/libucxft.so")"
+expect "the library" "$failed" '*ucxft: cannot run on h1: the library cannot be loaded*' \
+  launch "${mpich[@]}"
+testnet exec h1 mount --bind /dev/null "$library"
+expect "the preload, on every host that has ranks" "$failed" '*ucxft is NOT loaded in this process*' \
+  launch mpirun -n 1 -H h1 "${mpi[@]}"
+expect "the preload, on one of two" "$failed" '*ucxft is NOT loaded in this process*' \
+  launch "${mpich[@]}"
+
+((failures == 0))
