@@ -11,6 +11,8 @@
 #include <fstream>
 #include <optional>
 #include <set>
+#include <sstream>
+#include <utility>
 
 #include "address.h"
 #include "library.h"
