@@ -84,6 +84,29 @@ expect "a pulled cable on the other host" "$failed" \
   said launch --require-paths 2 "${mpich[@]}"
 testnet heal h1 rail1
 
+echo "Memory hooks"
+with_ucs=(-I"$packages_prefix/include" -L"$packages_prefix/lib" -lucs -lucm)
+! grep -q bistro_grace_duration "$packages_prefix/include/ucm/api/ucm.h" || with_ucs+=(-DWAITS)
+compile "$job_dir/hooks" -Wl,--no-as-needed,-rpath,"$packages_prefix/lib" "${with_ucs[@]}" <<'END'
+#include <stdio.h>
+#include <sys/mman.h>
+#include <ucm/api/ucm.h>
+static int unmaps;
+static void count(ucm_event_type_t type, ucm_event_t* event, void* arg) { ++unmaps; }
+int main(void) {
+#ifdef WAITS
+  printf("%g", ucm_global_opts.bistro_grace_duration);
+#endif
+  void* page = mmap(0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ucm_set_event_handler(UCM_EVENT_VM_UNMAPPED, 0, count, 0);
+  unmaps = 0;
+  munmap(page, 4096);
+  return unmaps != 1;
+}
+END
+expect "they work, and later patches wait as long as ever" 0 "$("$job_dir/hooks")" \
+  "$ucxft" run "$job_dir/hooks"
+
 echo "Another UCX"
 # Copies of the real ones, beside a libucp that gives another version.
 mkdir "$job_dir/ucx"
