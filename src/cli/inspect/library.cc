@@ -2,6 +2,8 @@
 
 #include <ucs/debug/log_def.h>
 
+#include <cstdio>
+#include <cstring>
 #include <mutex>
 #include <sstream>
 #include <stdexcept>
