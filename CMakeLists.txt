@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(ucxft VERSION 0.1.0 LANGUAGES C CXX
+project(ucxft LANGUAGES C CXX
         DESCRIPTION "Keeps MPI and SHMEM jobs running when a network link fails")
+# In project() it would also become the version of a parent that has none.
+set(PROJECT_VERSION 0.1.0)
 
 option(UCXFT_INSTALL "Give 'cmake --install' and CPack their rules" ${PROJECT_IS_TOP_LEVEL})
 option(UCXFT_TESTS "Build the tests, the MPI programs and the software card" OFF)

@@ -1,5 +1,6 @@
 # `cpack` makes a tarball and, if UCX is Debian's own, a .deb.
 
+set(CPACK_PACKAGE_VERSION ${PROJECT_VERSION})
 set(CPACK_PACKAGE_CONTACT "The ucxft authors")
 set(CPACK_PACKAGE_VENDOR "The ucxft authors")
 set(CPACK_PACKAGE_DESCRIPTION "A library with the ABI of UCX's UCP layer, and the command that puts it under an

@@ -24,13 +24,26 @@ build() { # [TARGET...]
 }
 
 run_ctest() { # DIRECTORY [CTEST_OPTION...]
-  ctest --test-dir "$1" --parallel 2 --output-on-failure --no-tests=error "${@:2}"
+  local status=0 log=$1/Testing/Temporary/LastTest.log
+  rm -f "$log"
+  ctest --test-dir "$1" --parallel 2 --output-on-failure --no-tests=error "${@:2}" || status=$?
+  # ctest keeps the reasons to itself.
+  [[ ! -f $log ]] || awk '/^[0-9]+\/[0-9]+ Test: / { name = $3 } /^skipped: / { print name, $0 }' "$log"
+  return "$status"
 }
 
 run_tests() { # [CTEST_OPTION...]
   need_test_network
   build all
   run_ctest "$UCXFT_BUILD" "$@"
+}
+
+test_package() {
+  (($# == 0)) || die "test-package takes no arguments"
+  need_program git git
+  need_test_network
+  build mpi_check
+  testnet isolate "$root/test/package/from_git.sh"
 }
 
 run_address_tests() { # [CTEST_OPTION...]

@@ -5,16 +5,18 @@
 source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 
 # Takes find's tests. It does not ask git, so it works in an unpacked archive too.
-project_files() { find .ci contrib include src test -type f \( "$@" \) -print0; }
+project_files() { find .ci contrib examples include src test -type f \( "$@" \) -print0; }
 
 lint_format() {
-  project_files -name '*.cc' -o -name '*.h' | xargs -0 clang-format --dry-run --Werror
+  project_files -name '*.cc' -o -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
 }
 
 lint_scripts() {
   project_files -name '*.sh' -o -path 'contrib/*' -executable -o -path .ci/run |
     xargs -0 shellcheck --external-sources
 }
+
+lint_layers() { contrib/lib/layers.sh .; }
 
 lint_python() {
   local tools=$root/.env/python/bin
@@ -25,14 +27,14 @@ lint_python() {
 
 lint_code() {
   compile "$UCXFT_BUILD" lint_headers >/dev/null || return
-  project_files -name '*.cc' |
+  project_files -name '*.cc' -o -name '*.c' |
     xargs -0 -n 1 -P "${UCXFT_JOBS:-$(nproc)}" clang-tidy --quiet -p "$UCXFT_BUILD" 2>&1 |
     sed -E '/^[0-9]+ warnings? generated\.$/d' # in system headers
 }
 
-lint() { # [format|scripts|python|code...]
+lint() { # [format|scripts|layers|python|code...]
   local linter failed=()
-  (($#)) || set -- format scripts python code
+  (($#)) || set -- format scripts layers python code
   need_conda lint
   configure "$UCXFT_BUILD"
   cd "$root" || return

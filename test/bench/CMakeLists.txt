@@ -1,6 +1,10 @@
-# In conda the driver has a prefix of its own, inside that of the other dependencies.
-find_program(BENCH_PYTHON python3 PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES python/bin bin
-             NO_DEFAULT_PATH REQUIRED)
+# The driver has a prefix of its own, inside that of the other dependencies.
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /python/bin OUTPUT_VARIABLE python_directories)
+find_program(BENCH_PYTHON python3 PATHS ${python_directories} NO_DEFAULT_PATH)
+if(NOT BENCH_PYTHON)
+  add_skipped_test(mpi.bench "it needs conda-forge's Python, and MPICH with libfabric")
+  return()
+endif()
 find_program(MPIRUN mpirun REQUIRED)
 cmake_path(GET MPIRUN PARENT_PATH mpirun_directory)
 

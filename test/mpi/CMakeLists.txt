@@ -1,5 +1,6 @@
 find_program(MPIRUN mpirun REQUIRED)
 cmake_path(GET MPIRUN PARENT_PATH mpirun_directory)
+execute_process(COMMAND ${mpirun_directory}/ompi_info OUTPUT_VARIABLE ompi_components)
 
 # Runs a script on a test network of its own. Serially: ranks poll, and so fill every core.
 function(add_network_test name script)
@@ -26,6 +27,10 @@ foreach(setup tcp mlx5_token mlx5_sw)
     add_network_test(mpi.${check}.${setup} failover_test.sh --check ${check} --repeats 1 ${setup} 4)
   endforeach()
   foreach(check ucc mpich mpich_rma)
+    if(check STREQUAL ucc AND NOT ompi_components MATCHES "coll: ucc")
+      add_skipped_test(mpi.ucc.${setup} "this Open MPI was built without UCC")
+      continue()
+    endif()
     add_network_test(mpi.${check}.${setup} failover_test.sh --check ${check} --repeats 1
                      --faults silent ${setup} 4)
   endforeach()
