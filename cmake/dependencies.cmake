@@ -1,4 +1,5 @@
 # What the library needs. CMAKE_PREFIX_PATH or PKG_CONFIG_PATH chooses among several.
+# The results go into the cache, where they must not replace a parent project's.
 
 find_package(Threads REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -16,6 +16,3 @@ target_link_options(ucxft_preload PRIVATE -Wl,--as-needed -Wl,--no-undefined
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(ucxft_preload PROPERTIES DISABLE_PRECOMPILE_HEADERS ON INSTALL_RPATH ""
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-if(UCXFT_INSTALL)
-  install(TARGETS ucxft_preload DESTINATION ${ucxft_libdir})
-endif()

@@ -9,7 +9,7 @@
 
 #include "gtest/ucp/fixture.h"
 
-#ifndef LACKS_UCP_DEVICE_LOCAL_MEM_LIST_CREATE
+#if __has_include(<ucp/api/device/ucp_host.h>)
 #include <ucp/api/device/ucp_host.h>
 #endif
 
@@ -345,16 +345,20 @@ TEST_F(Abi, NamesWhatIsWrongWithAMappingOrAKey) {
   expect_refusal(ucp_put(link, "a", 1, 1, nullptr), "key is null");
 }
 
-#ifndef LACKS_UCP_DEVICE_LOCAL_MEM_LIST_CREATE
+#if __has_include(<ucp/api/device/ucp_host.h>)
 TEST_F(Abi, NamesEachGpuFeatureThatItLacks) {
+#ifndef LACKS_UCP_DEVICE_LOCAL_MEM_LIST_CREATE
   expect_refusal(ucp_device_local_mem_list_create(nullptr, nullptr), "GPU");
   expect_refusal(ucp_device_remote_mem_list_create(nullptr, nullptr), "GPU");
+  EXPECT_EQ(ucp_device_get_mem_list_length(nullptr), 0);
+  EXPECT_TRUE(log.took("GPU"));
+#else
+  expect_refusal(ucp_device_mem_list_create(nullptr, nullptr, nullptr), "GPU");
+#endif
   expect_refusal(ucp_device_counter_init(node.worker, nullptr, nullptr), "GPU");
-  EXPECT_EQ(ucp_device_get_mem_list_length(nullptr) +
-                ucp_device_counter_read(node.worker, nullptr, nullptr),
-            0);
+  EXPECT_EQ(ucp_device_counter_read(node.worker, nullptr, nullptr), 0);
   ucp_device_mem_list_release(nullptr);
-  EXPECT_EQ(log.take("GPU").size(), 3);
+  EXPECT_EQ(log.take("GPU").size(), 2);
 }
 #endif
 
