@@ -15,7 +15,7 @@ set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_IGNORE_FILES "/\\.git(/|$)" "/\\.env(/|$)" "^${PROJECT_SOURCE_DIR}/build[^/]*/")
 
 # A .deb could not depend on a UCX that dpkg does not know.
-if(UCS_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version)
+if(UCXFT_UCS_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -4,15 +4,15 @@
 find_package(Threads REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(UCS REQUIRED IMPORTED_TARGET ucx-ucs>=1.13)
-pkg_check_modules(UCT REQUIRED IMPORTED_TARGET ucx-uct=${UCS_VERSION})
-pkg_check_modules(VERBS REQUIRED IMPORTED_TARGET libibverbs libmlx5)
-pkg_check_modules(NETLINK REQUIRED IMPORTED_TARGET libnl-route-3.0)
+pkg_check_modules(UCXFT_UCS REQUIRED IMPORTED_TARGET ucx-ucs>=1.13)
+pkg_check_modules(UCXFT_UCT REQUIRED IMPORTED_TARGET ucx-uct=${UCXFT_UCS_VERSION})
+pkg_check_modules(UCXFT_VERBS REQUIRED IMPORTED_TARGET libibverbs libmlx5)
+pkg_check_modules(UCXFT_NETLINK REQUIRED IMPORTED_TARGET libnl-route-3.0)
 # hwloc's pkg-config file asks for libxml2's, which hwloc's package does not install.
-find_library(HWLOC_LIBRARY hwloc REQUIRED)
+find_library(UCXFT_HWLOC_LIBRARY hwloc REQUIRED)
 
 # UCS and UCT keep their ABI only within a series, such as 1.13.
-string(REGEX MATCH "^([0-9]+)\\.([0-9]+)" ucx_series ${UCS_VERSION})
+string(REGEX MATCH "^([0-9]+)\\.([0-9]+)" ucx_series ${UCXFT_UCS_VERSION})
 math(EXPR ucx_next_series "${CMAKE_MATCH_2} + 1")
 string(PREPEND ucx_next_series ${CMAKE_MATCH_1}.)
-message(STATUS "ucxft: building for UCX ${ucx_series} in ${UCS_PREFIX}")
+message(STATUS "ucxft: building for UCX ${ucx_series} in ${UCXFT_UCS_PREFIX}")

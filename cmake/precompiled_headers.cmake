@@ -31,7 +31,7 @@ function(ucxft_precompile name)
   set(header ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/cmake_pch.hxx)
   string(TOUPPER ${CMAKE_BUILD_TYPE} type)
   separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
-  set(includes ${UCS_INCLUDE_DIRS})
+  set(includes ${UCXFT_UCS_INCLUDE_DIRS})
   list(REMOVE_ITEM includes ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
   list(TRANSFORM includes PREPEND -isystem)
   add_custom_command(OUTPUT ${header}.pch DEPENDS ${header} DEPFILE ${header}.pch.d

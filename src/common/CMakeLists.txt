@@ -1,1 +1,1 @@
-ucxft_layer(ucxft_common PkgConfig::UCS ${HWLOC_LIBRARY} Threads::Threads)
+ucxft_layer(ucxft_common PkgConfig::UCXFT_UCS ${UCXFT_HWLOC_LIBRARY} Threads::Threads)

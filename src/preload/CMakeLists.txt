@@ -7,7 +7,7 @@ add_custom_command(OUTPUT entry_points.cc DEPENDS ucxft list_entry_points.cmake
 add_library(ucxft_preload MODULE entry_points.cc library.cc memory_hooks.cc runtimes.cc)
 target_include_directories(ucxft_preload PRIVATE ${PROJECT_SOURCE_DIR}/src
                                                  ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(ucxft_preload SYSTEM PRIVATE ${UCS_INCLUDE_DIRS})
+target_include_directories(ucxft_preload SYSTEM PRIVATE ${UCXFT_UCS_INCLUDE_DIRS})
 target_compile_definitions(ucxft_preload PRIVATE UCXFT_LIBRARY="$<TARGET_SONAME_FILE_NAME:ucxft>")
 # Every shell and launcher of a job loads it, so it must bring in nothing but libc.
 target_compile_options(ucxft_preload PRIVATE -fno-exceptions -fno-rtti)

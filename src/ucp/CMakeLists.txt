@@ -9,7 +9,7 @@ target_compile_definitions(ucxft_ucp PRIVATE UCXFT_VERSION="${PROJECT_VERSION}")
 target_compile_options(ucxft_ucp PRIVATE -fno-semantic-interposition)
 
 add_library(ucxft SHARED)
-target_link_libraries(ucxft PRIVATE ucxft_ucp INTERFACE PkgConfig::UCS)
+target_link_libraries(ucxft PRIVATE ucxft_ucp INTERFACE PkgConfig::UCXFT_UCS)
 target_include_directories(ucxft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # Calls between our own entry points must never be bound to stock UCX's. The library is not
 # unloaded, as its fork and signal handlers would outlive it.

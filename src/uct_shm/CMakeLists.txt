@@ -1,1 +1,1 @@
-ucxft_layer(ucxft_shm ucxft_common PkgConfig::UCT)
+ucxft_layer(ucxft_shm ucxft_common PkgConfig::UCXFT_UCT)

@@ -1,1 +1,1 @@
-ucxft_layer(ucxft_tcp ucxft_common PkgConfig::NETLINK)
+ucxft_layer(ucxft_tcp ucxft_common PkgConfig::UCXFT_NETLINK)

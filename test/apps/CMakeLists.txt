@@ -46,4 +46,4 @@ add_library(mpi_saboteur MODULE saboteur.cc)
 target_link_libraries(mpi_saboteur PRIVATE PkgConfig::OPEN_MPI)
 
 add_executable(pause_probe EXCLUDE_FROM_ALL pause/main.cc pause/mptcp.cc pause/ucp.cc)
-target_link_libraries(pause_probe PRIVATE ucxft PkgConfig::UCS)
+target_link_libraries(pause_probe PRIVATE ucxft PkgConfig::UCXFT_UCS)

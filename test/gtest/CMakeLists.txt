@@ -2,7 +2,7 @@
 set(on_any_testbed ucp/fixture.cc ucp/failover_test.cc ucp/rma_test.cc)
 add_library(ucp_tests OBJECT ${on_any_testbed})
 target_include_directories(ucp_tests PRIVATE ${PROJECT_SOURCE_DIR}/test)
-target_link_libraries(ucp_tests PRIVATE PkgConfig::UCS GTest::gtest)
+target_link_libraries(ucp_tests PRIVATE PkgConfig::UCXFT_UCS GTest::gtest)
 
 add_subdirectory(hardware)
 if(NOT UCXFT_TESTS)
@@ -23,7 +23,7 @@ endfunction()
 
 ucxft_gtest(common ucxft_common)
 ucxft_gtest(uct_tcp ucxft_tcp)
-ucxft_gtest(ucp ucp_tests ucxft ucxft_softnic PkgConfig::UCS)
+ucxft_gtest(ucp ucp_tests ucxft ucxft_softnic PkgConfig::UCXFT_UCS)
 ucxft_gtest(ucp_ft ucxft_ft)
 ucxft_gtest(uct_shm ucxft_shm)
 ucxft_gtest(uct_verbs ucxft_softnic ucxft_mlx5_lane)
@@ -31,7 +31,7 @@ ucxft_gtest(uct_mlx5 ucxft_softnic ucxft_mlx5_lane)
 add_subdirectory(uct_mlx5/queue)
 
 add_test(NAME ucp.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ucp/exports_test.sh
-                                  $<TARGET_FILE:ucxft> ${UCS_INCLUDEDIR} ${CMAKE_C_COMPILER}
+                                  $<TARGET_FILE:ucxft> ${UCXFT_UCS_INCLUDEDIR} ${CMAKE_C_COMPILER}
                                   $<TARGET_FILE:gtest_ucp>)
 set_tests_properties(ucp.exports PROPERTIES LABELS unit)
 

@@ -1,5 +1,5 @@
 add_executable(net_peer net_peer.cc)
-target_link_libraries(net_peer PRIVATE ucxft PkgConfig::UCS)
+target_link_libraries(net_peer PRIVATE ucxft PkgConfig::UCXFT_UCS)
 add_dependencies(net_peer ucxft_softnic)
 
 # The cases of run.sh on one set-up. They mostly sleep, so several can run at once.

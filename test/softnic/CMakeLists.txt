@@ -2,13 +2,13 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(ucxft_softnic SHARED ${sources})
 target_include_directories(ucxft_softnic PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 # rdma-core's headers only: the model lies below its libraries.
-target_include_directories(ucxft_softnic SYSTEM PRIVATE ${VERBS_INCLUDE_DIRS})
+target_include_directories(ucxft_softnic SYSTEM PRIVATE ${UCXFT_VERBS_INCLUDE_DIRS})
 target_link_libraries(ucxft_softnic PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(ucxft_softnic PRIVATE LINKER:-z,nodelete LINKER:-z,defs)
 # When preloaded it may be the first to load libstdc++, and must pick the one that the environment's
 # programs need.
 set_target_properties(ucxft_softnic PROPERTIES
-  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON BUILD_RPATH "${VERBS_LIBRARY_DIRS}")
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON BUILD_RPATH "${UCXFT_VERBS_LIBRARY_DIRS}")
 if(UCXFT_SANITIZE)
   target_link_options(ucxft_softnic PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/realpath.map)
@@ -16,7 +16,7 @@ endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/*.cc)
 add_executable(softnic_test ${test_sources})
-target_link_libraries(softnic_test PRIVATE ucxft_softnic PkgConfig::VERBS GTest::gtest_main)
+target_link_libraries(softnic_test PRIVATE ucxft_softnic PkgConfig::UCXFT_VERBS GTest::gtest_main)
 add_test(NAME softnic.model COMMAND softnic_test)
 set_tests_properties(softnic.model PROPERTIES TIMEOUT 300)
 
