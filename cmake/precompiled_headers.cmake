@@ -13,8 +13,10 @@ if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
 endif()
 
 # clang-tidy cannot read GCC's file, but takes a .pch that lies beside it. This target makes those.
-find_program(CLANG_OF_TIDY clang++-22)
-add_custom_target(lint_headers)
+if(UCXFT_TESTS)
+  find_program(CLANG_OF_TIDY clang++-22)
+  add_custom_target(lint_headers)
+endif()
 
 # The target `name`, whose precompiled header others reuse. They must be compiled with `options`.
 function(ucxft_precompile name)
@@ -24,8 +26,8 @@ function(ucxft_precompile name)
   target_precompile_headers(${name} PRIVATE ${standard_headers} ${arg_HEADERS})
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-    return() # its own file is the one that clang-tidy reads
+  if(NOT UCXFT_TESTS OR CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    return() # Clang's own file is the one that clang-tidy reads
   endif()
 
   set(header ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/cmake_pch.hxx)

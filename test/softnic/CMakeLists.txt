@@ -8,7 +8,8 @@ target_link_options(ucxft_softnic PRIVATE LINKER:-z,nodelete LINKER:-z,defs)
 # When preloaded it may be the first to load libstdc++, and must pick the one that the environment's
 # programs need.
 set_target_properties(ucxft_softnic PROPERTIES
-  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON BUILD_RPATH "${UCXFT_VERBS_LIBRARY_DIRS}")
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+  BUILD_RPATH "${UCXFT_VERBS_LIBRARY_DIRS}")
 if(UCXFT_SANITIZE)
   target_link_options(ucxft_softnic PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/realpath.map)
