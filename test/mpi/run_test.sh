@@ -50,7 +50,32 @@ UCX_NET_DEVICES=all expect "MPICH's launcher on a rail" 0 "$shares" said launch 
 UCX_NET_DEVICES=all UCX_FAILOVER_BACKUP=mgmt expect "the launcher on a backup" 0 \
   "ucxft: protected: 3 ${two#2 }, mgmt (tcp, sw, backup)" said launch "${mpich[@]}"
 
+launch "${mpich[0]}" -iface rail0 "${mpich[@]:1:3}" --seconds 25 --report-seconds 0.05 \
+  >"$job_log" 2>&1 </dev/null &
+job_pid=$!
+expect "a job whose launcher uses rail0" 0 '' await 20 log_has '^progress'
+expect "is told so" 0 "${shares/mgmt/rail0}" log_lines launcher
+testnet fault reset h1 rail0
+job_passed && die "the launcher has survived a reset, so the warning is wrong"
+
+# Shows HOST its interfaces as functions of one PCI card, until the mount is removed.
+give_card() { # HOST INTERFACE...
+  local net=/sys/class/net interface function=0
+  testnet exec "$1" mount -t tmpfs tmpfs "$net"
+  for interface in "${@:2}"; do
+    testnet exec "$1" mkdir "$net/"{"$interface","0000:3b:00.$((++function))"}
+    testnet exec "$1" ln -s "../0000:3b:00.$function" "$net/$interface/device"
+  done
+}
+give_card h1 rail0 rail1
+expect "one card" 0 "ucxft: partly protected: $two; they share a card on h1" \
+  said launch -q "${mpich[@]}"
+testnet exec h1 umount /sys/class/net
+
 echo "Not protected"
+give_card h0 rail0
+expect "a card and a tunnel" 0 "ucxft: NOT protected: $one" said launch "${mpich[@]}"
+testnet exec h0 umount /sys/class/net
 UCX_NET_DEVICES=rail0 expect "one rail" 0 "ucxft: NOT protected: $one" said launch -q "${mpich[@]}"
 expect "two rails here and one there" 0 "ucxft: NOT protected: $one" said launch "${mpich[0]}" \
   -n 1 "${mpich[@]:3}" : -n 1 -env UCX_NET_DEVICES rail0 "${mpich[@]:3}"
@@ -60,8 +85,12 @@ UCX_NET_DEVICES=mlx5_0:1,rail0 expect "RDMA and TCP on one cable" 0 \
   -genv SOFTNIC_NETDEVS rail0 "${mpich[@]:1}"
 expect "another PML" 0 "ucxft: NOT protected: $not_ucx Open MPI was told to use pml=ob1" \
   said launch -q mpirun --mca pml ob1 -n 2 "${mpi[@]}"
-MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp expect "MPICH on libfabric" 0 \
-  "ucxft: NOT protected: $not_ucx its MPI library *layer" said launch "${mpich[@]}"
+if [[ $(ldd "${mpich[3]}") == *libfabric* ]]; then
+  MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp expect "MPICH on libfabric" 0 \
+    "ucxft: NOT protected: $not_ucx its MPI library *layer" said launch "${mpich[@]}"
+else
+  echo "skipped: this MPICH has no libfabric"
+fi
 compile "$job_dir/static" -static <<<'int puts(const char*); int main(void) { puts("MPI_Init"); }'
 expect "a static program" 0 'ucxft: NOT protected: */static is statically linked*preloaded' \
   said launch "${mpich[@]:0:3}" "$job_dir/static"
@@ -74,8 +103,8 @@ expect "too few, in MPICH" "$failed" "$missing: the job asks for 3, and has $two
 expect "too few, with a bare preload" "$failed" "*$missing: the job asks for 3*" \
   testnet launch --yield env UCX_FAILOVER_REQUIRE_PATHS=3 \
   "${mpich[0]}" -genv LD_PRELOAD "$UCXFT_BUILD/lib/libucxft.so" "${mpich[@]:1}"
-MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp expect "no UCX" "$failed" "$missing: $not_ucx *layer" \
-  said launch --require-paths 1 "${mpich[@]}"
+expect "no UCX" "$failed" "$missing: $not_ucx *pml=ob1" \
+  said launch --require-paths 1 mpirun --mca pml ob1 -n 2 "${mpi[@]}"
 expect "a static program" 125 "$missing: */static is statically linked*" \
   launch --require-paths 1 "$job_dir/static"
 testnet fault down h1 rail1
