@@ -150,6 +150,12 @@ expect "our own" 0 '' "$job_dir/linked"
 other_ucx=$(printf '%s ' "$job_dir"/ucx/libuc{m,s,t}.so.0)
 expect "linked" 1 "$refusal" env LD_PRELOAD="$other_ucx" "$job_dir/linked"
 expect "preloaded" 1 "$refusal" env LD_PRELOAD="$other_ucx" "$job_dir/preloaded"
+if [[ -x /usr/bin/ucx_info && $(ucx_info -v | head -n 1) != "$(/usr/bin/ucx_info -v | head -n 1)" ]]; then
+  expect "the system's, which lacks some symbols" 1 "${refusal/1.2.3/1.*}" \
+    env LD_PRELOAD="$UCXFT_BUILD/lib/libucxft.so" /usr/bin/ucx_info -c
+else
+  echo "skipped: no second UCX is installed"
+fi
 
 echo "Missing on a host"
 testnet exec h1 mount --bind /dev/null "$(realpath "$job_dir/prefix/lib/libucxft.so")"

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "common/clock.h"
+#include "ucp/protection/newer_symbols.h"
 
 namespace ucxft::config {
 
