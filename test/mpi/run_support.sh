@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../../contrib/lib/job.sh"
 install_at() { # PREFIX
   mkdir -p "$1/bin" "$1/lib"
   cp "$UCXFT_BUILD/bin/ucxft" "$1/bin"
-  cp -a "$UCXFT_BUILD"/lib/libucxft{.so*,_preload.so} "$1/lib"
+  cp -P "$UCXFT_BUILD"/lib/libucxft{.so*,_preload.so} "$1/lib"
 }
 
 failures=0
