@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 #include <sstream>
+#include <vector>
 
 #include "common/file_descriptor.h"
 #include "common/sockaddr.h"
