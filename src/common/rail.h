@@ -137,6 +137,9 @@ class Rail {
   // needs another; none is promised before that, unless something is posted or arrives.
   virtual Time tick(Time now) = 0;
 
+  // The owner is away, so the next tick need not wait for a reply to carry acknowledgements.
+  virtual void expect_no_reply() {}
+
   // Before a sleep on the Poller: whatever arrives or completes from now on must wake it.
   // False if there is work to poll already.
   [[nodiscard]] virtual bool arm() = 0;

@@ -88,13 +88,17 @@ bool start_flush(Request& part, Peer& peer) {
   return true;
 }
 
-[[gnu::noinline]] void confirm(Peer& peer) {
-  peer.worker().exchanges().open<Confirmation>(peer, nullptr).ask();
+[[gnu::noinline]] Confirmation& open_confirmation(Peer& peer) {
+  return peer.worker().exchanges().open<Confirmation>(peer, nullptr);
+}
+
+bool has_nothing_to_flush(Peer& peer, uint64_t endpoint) {
+  return peer.order().settled() && peer.idle() && !peer.has_parked(endpoint);
 }
 
 bool holds_or_confirm(Peer& peer, bool holds) {
   if (!holds && peer.order().confirmations == 0) [[unlikely]] {
-    confirm(peer);
+    open_confirmation(peer).ask();
   }
   return holds;
 }
@@ -111,7 +115,7 @@ bool pass_fence(rma::Order& order) {
 }  // namespace
 
 void send_with_confirmation(Peer& peer, Bytes header, Bytes payload) {
-  Confirmation& confirmation = peer.worker().exchanges().open<Confirmation>(peer, nullptr);
+  Confirmation& confirmation = open_confirmation(peer);
   peer.send(header, payload, true);
   peer.order().early_confirmation = confirmation.id();
   confirmation.ask();
@@ -119,8 +123,8 @@ void send_with_confirmation(Peer& peer, Bytes header, Bytes payload) {
 
 bool is_flushed(Peer& peer) {
   const rma::Order& order = peer.order();
-  return order.messages.sent == order.flushed_at && order.settled() && order.fault == UCS_OK &&
-         !peer.gone() && peer.idle() && !peer.has_parked(0);
+  return order.messages.sent == order.flushed_at && order.fault == UCS_OK && !peer.gone() &&
+         has_nothing_to_flush(peer, 0);
 }
 
 void add_flush_part(Request& flush, Peer& peer) {
@@ -128,7 +132,7 @@ void add_flush_part(Request& flush, Peer& peer) {
     order.flushes_each = order.messages.sent - order.flushed_at == 1;
     order.flushed_at = order.messages.sent;
   }
-  if (peer.gone() || (peer.idle() && peer.order().settled() && !peer.has_parked(flush.endpoint))) {
+  if (peer.gone() || has_nothing_to_flush(peer, flush.endpoint)) {
     flush.note(std::exchange(peer.order().fault, UCS_OK));
     return;
   }

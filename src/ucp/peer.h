@@ -102,14 +102,15 @@ class Peer final : public LaneOwner,
 
   void send_receipt(ExchangeId exchange, ucs_status_t status);
 
-  // `data` in as many frames as it takes, each with `header_at(its offset)`.
+  // Sends all of `data` but what fits into one last frame, which it returns. Each frame has
+  // `header_at(its offset)`.
   template <typename HeaderAt>
-  void send_in_pieces(Bytes data, HeaderAt header_at) {
-    for (size_t offset = 0; offset < data.size(); offset += kMaxPiece) {
-      const size_t left = data.size() - offset;
-      send(bytes_of(header_at(offset)), data.subspan(offset, std::min(left, kMaxPiece)),
-           left > kMaxPiece);
+  [[nodiscard]] Bytes send_all_but_last(Bytes data, HeaderAt header_at) {
+    size_t offset = 0;
+    for (; data.size() - offset > kMaxPiece; offset += kMaxPiece) {
+      send(bytes_of(header_at(offset)), data.subspan(offset, kMaxPiece), true);
     }
+    return data.subspan(offset);
   }
 
   // The ordered lane, if something may be posted on it now without overtaking a frame.

@@ -202,10 +202,10 @@ void Worker::tick(Time now) {
   roll_call_.tick(now);
   rails_deadline_ = switchboard_.tick(now);
   for (const auto& rail : rails_) {
-    // A rail waits one tick for a reply to carry its acknowledgements. An absent owner sends none.
-    const Time next = rail->tick(now);
-    rails_deadline_ =
-        std::min(rails_deadline_, next <= now && !driven_by_owner() ? rail->tick(now) : next);
+    if (!driven_by_owner()) {
+      rail->expect_no_reply();
+    }
+    rails_deadline_ = std::min(rails_deadline_, rail->tick(now));
   }
   watched_.for_each([&](Connection& connection) {
     if (connection.deadline() <= now) {

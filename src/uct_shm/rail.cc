@@ -263,8 +263,7 @@ Time ShmRail::tick(Time now) {
     }
   }
   // Nothing signals that a FIFO or a ring has room again.
-  if (std::exchange(starved_, false) || now == starved_at_) {
-    starved_at_ = now;  // The keeper may tick twice at once.
+  if (std::exchange(starved_, false)) {
     return now;
   }
   return neighbours_.empty() ? kNever : next_roll_call_;

@@ -96,7 +96,6 @@ class ShmRail final : public Rail, Poller::Handler {
   bool streaming_ = false;  // the last poll found a message in a ring
   std::vector<std::vector<std::byte>> refused_;
   Time next_roll_call_;
-  Time starved_at_ = kNever;
   bool has_read_ = false;  // through cma, since the last poll
   unsigned fifo_skips_ = 0;
   bool starved_ = false;  // a lane has found a FIFO or a ring full since the last tick

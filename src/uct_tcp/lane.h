@@ -66,6 +66,7 @@ class Lane final : public ucxft::Lane,
 
   void end_burst();
   Time tick(Time now);
+  void expect_no_reply() { owed_ = owed_ == Owed::kSoon ? Owed::kAtNextTick : owed_; }
 
  private:
   // lane.cc: the connection

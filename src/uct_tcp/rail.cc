@@ -123,6 +123,10 @@ Time TcpRail::tick(Time now) {
   return deadline;
 }
 
+void TcpRail::expect_no_reply() {
+  lanes_.ticking.for_each([](Lane& lane) { lane.expect_no_reply(); });
+}
+
 bool TcpRail::arm() {
   poll();
   return true;

@@ -28,6 +28,7 @@ class TcpRail final : public Rail {
   }
   unsigned poll() override;
   Time tick(Time now) override;
+  void expect_no_reply() override;
   bool arm() override;
 
  private:

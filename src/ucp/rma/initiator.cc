@@ -89,7 +89,7 @@ bool by_card(const Peer& peer, const RemoteKey& key) {
       return true;
     }
   }
-  if (data.size() > peer.eager_limit()) {
+  if (data.size() > peer.eager_limit() || !peer.takes(data.size())) {
     return false;
   }
   put_as_frames(peer, data, key.region, address);
@@ -124,8 +124,9 @@ bool start_put(Request& request, Peer& peer, const RemoteKey& key, uint64_t addr
   if (put_at_once(peer, request.memory(), key, address)) {
     return finish(request);
   }
-  // A short put waits for room on the card; a long one is worth a transfer.
-  if (key.mapping != nullptr || request.memory().size() <= kMaxCopiedPut || !clear_fences(peer)) {
+  // A short put waits for room on the lane; a long one is worth a transfer.
+  const size_t longest_copy = peer.card_can_put() ? kMaxCopiedPut : peer.eager_limit();
+  if (key.mapping != nullptr || request.memory().size() <= longest_copy || !clear_fences(peer)) {
     return false;
   }
   peer.worker().exchanges().open<Put>(peer, request, key, address).begin();
@@ -216,11 +217,11 @@ void atomic(Request& request, Peer& peer, const Atomic& atomic, const SharedKey&
 }
 
 void put_as_frames(Peer& peer, Bytes data, RegionId region, uint64_t address) {
-  for (; data.size() > kMaxPiece; data = data.subspan(kMaxPiece), address += kMaxPiece) {
-    peer.send(bytes_of(PutHeader{.region = region, .address = address}), data.first(kMaxPiece),
-              true);
-  }
-  send_operation(peer, bytes_of(PutHeader{.region = region, .address = address}), data);
+  const auto header_at = [&](size_t offset) {
+    return PutHeader{.region = region, .address = address + offset};
+  };
+  const Bytes last = peer.send_all_but_last(data, header_at);
+  send_operation(peer, bytes_of(header_at(data.size() - last.size())), last);
 }
 
 void note_end(Peer& peer, const Request* request, ucs_status_t status) {

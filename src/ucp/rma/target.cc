@@ -18,7 +18,10 @@ void write(Peer& peer, RegionId region, uint64_t address, Bytes data) {
 }
 
 void reply(Peer& peer, ExchangeId to, Bytes data) {
-  peer.send_in_pieces(data, [&](size_t /*offset*/) { return PieceHeader{FrameType::kReply, to}; });
+  const PieceHeader header{FrameType::kReply, to};
+  if (!data.empty()) {
+    peer.send(bytes_of(header), peer.send_all_but_last(data, [&](size_t) { return header; }));
+  }
 }
 
 }  // namespace

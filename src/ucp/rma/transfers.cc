@@ -44,7 +44,7 @@ bool Put::run() {
   if (has_lane()) {
     return post_ranges();
   }
-  while (!ranges_.empty() && peer_.has_room()) {
+  while (!ranges_.empty() && peer_.has_room() && peer_.takes(kMaxReply)) {
     const Range piece = take_range(kMaxReply);
     put_as_frames(peer_, {data_ + piece.offset, piece.length}, region_, address_ + piece.offset);
   }

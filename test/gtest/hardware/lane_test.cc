@@ -56,7 +56,7 @@ class Lanes : public testing::TestWithParam<Transport>, public TwoWorkers {
 ON_EVERY_NETWORK(Lanes);
 
 TEST_P(Lanes, TheControlChannelCarriesFullPackets) {
-  const std::string message = nonzero_pattern(kMaxControlMessage, 1);
+  const std::string message = pattern(kMaxControlMessage, 1);
   ASSERT_TRUE(until([&] {
     here->rail->send_control(there->rail->address(), bytes(message), true);
     return !there->control.empty();
@@ -69,7 +69,7 @@ TEST_P(Lanes, CarriesFramesOfEverySize) {
   for (const size_t size : {size_t{1}, size_t{44}, size_t{45}, verbs::plain::Sender::kMaxInline,
                             verbs::plain::Sender::kMaxInline + 1, mlx5::Sender::kMaxInline,
                             mlx5::Sender::kMaxInline + 1, size_t{1024}, kMaxFrame}) {
-    const std::string& frame = sent.emplace_back(nonzero_pattern(size, size));
+    const std::string& frame = sent.emplace_back(pattern(size, size));
     ASSERT_TRUE(until([&] {
       return a.lane->send(bytes(frame).first(size / 3), bytes(frame).subspan(size / 3), false);
     }));
@@ -81,7 +81,7 @@ TEST_P(Lanes, CarriesFramesOfEverySize) {
 // As a keeper would: each side sleeps on its Poller, and neither ticks.
 TEST_P(Lanes, StreamsBetweenThreadsThatSleepOnTheirPollers) {
   constexpr size_t kFrames = 1500;
-  const auto frame = [](size_t index) { return nonzero_pattern(1 + index * 37 % 600, index); };
+  const auto frame = [](size_t index) { return pattern(1 + index * 37 % 600, index); };
   const auto drive = [&](Worker& worker, End& end) {
     size_t sent = 0;
     while (sent < kFrames || end.frames.size() < kFrames) {
@@ -181,7 +181,7 @@ TEST_P(Lanes, MemoryThatIsMappedAnewIsRegisteredAnew) {
                  MAP_PRIVATE | MAP_ANONYMOUS | (round > 0 ? MAP_FIXED : 0), -1, 0);
     ASSERT_NE(place, MAP_FAILED);
     const MutableBytes source(static_cast<std::byte*>(place), kSize);
-    copy_bytes(source.data(), bytes(nonzero_pattern(kSize, round)));
+    copy_bytes(source.data(), bytes(pattern(kSize, round)));
     const auto keys = there->device.register_memory(source, false);
     Transfer get(kSize, *there, *here);
     ASSERT_TRUE(a.lane->get(writable(get.target), *get.target_keys,
@@ -198,7 +198,7 @@ TEST_P(Lanes, AFlushMakesEarlierPutsVisible) {
   }
   Transfer put(kMaxCopiedPut, *here, *there);
   for (size_t round = 0; round < 500; ++round) {
-    put.source = nonzero_pattern(kMaxCopiedPut, round);
+    put.source = pattern(kMaxCopiedPut, round);
     Done flush;
     ASSERT_TRUE(put.put_copy(a) && a.lane->flush(flush));
     ASSERT_TRUE(eventually([&] { return here->rail->poll() != 0 && !flush.statuses.empty(); }));

@@ -28,14 +28,6 @@ MutableBytes writable(std::string& text) { return std::as_writable_bytes(std::sp
 std::string text(Bytes data) { return {reinterpret_cast<const char*>(data.data()), data.size()}; }
 uint64_t address_of(Bytes memory) { return reinterpret_cast<uintptr_t>(memory.data()); }
 
-std::string pattern(size_t size, size_t seed) {
-  std::string data(size, 0);
-  for (size_t i = 0; i < size; ++i) {
-    data[i] = static_cast<char>(1 + (seed * 31 + i) % 251);
-  }
-  return data;
-}
-
 std::unique_ptr<Device> open(const std::set<std::string>& allowed) {
   auto devices = shm::open_devices([&](const std::string& name) { return allowed.contains(name); });
   return devices.empty() ? nullptr : std::move(devices.front());
@@ -156,7 +148,6 @@ TEST_P(ShmTest, AFullFifoRefusesAndAsksForTicks) {
   const Frames sent = a.fill();
   a.rail->send_control(b.rail->address(), bytes("dropped"), false);
   EXPECT_EQ(a.rail->tick(now), now);
-  EXPECT_EQ(a.rail->tick(now), now) << "the keeper ticks twice";
   b.run();
   a.run();
   EXPECT_EQ(b.frames, sent);
@@ -193,7 +184,8 @@ TEST_P(ShmTest, ARingKeepsTheOrderOfEverySizeLapAfterLap) {
   Frames sent;
   for (size_t total = 0, refusals = 0; total < (8U << 20) || refusals < 3;) {
     // With no zero in it, stale payload would pass for a record's first word.
-    const std::string frame = pattern(1 + random() % (random() % 4 == 0 ? kMaxFrame : 130), total);
+    const std::string frame =
+        pattern(1 + random() % (random() % 4 == 0 ? kMaxFrame : 130), total);
     if (a.send(frame)) {
       total += sent.emplace_back(frame).size();
     } else {

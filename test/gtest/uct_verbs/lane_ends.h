@@ -11,6 +11,7 @@
 
 #include "common/rail.h"
 #include "gtest/common/operations.h"
+#include "gtest/common/pattern.h"
 
 namespace ucxft::test {
 
@@ -19,15 +20,6 @@ using State = Lane::State;
 using Frames = std::vector<std::string>;
 
 inline MutableBytes writable(std::string& text) { return std::as_writable_bytes(std::span(text)); }
-
-// Differs with the seed and from one packet to the next, and has no zero in it.
-inline std::string nonzero_pattern(size_t size, size_t seed) {
-  std::string data(size, 0);
-  for (size_t i = 0; i < size; ++i) {
-    data[i] = static_cast<char>(1 + (seed * 31 + i) % 251);
-  }
-  return data;
-}
 
 inline RemoteMemory remote(const std::string& memory, const Registration& registration) {
   return {reinterpret_cast<uintptr_t>(memory.data()), registration.remote_key};
@@ -111,7 +103,7 @@ using Report = std::vector<Reported>;
 // A source here and a target there, or the reverse, each registered with its own card.
 struct Transfer {
   Transfer(size_t size, Worker& source_side, Worker& target_side)
-      : source(nonzero_pattern(size, size)),
+      : source(pattern(size, size)),
         target(size, 0),
         source_keys(source_side.device.register_memory(bytes(source), false)),
         target_keys(target_side.device.register_region(bytes(target), true)) {}
@@ -161,8 +153,8 @@ inline Report purge(End& end, const End& peer) {
 // Sends frames until there is no room, and returns them.
 inline Frames fill(End& end, size_t size) {
   Frames sent;
-  while (sent.size() < 10000 && end.send(nonzero_pattern(size, sent.size()))) {
-    sent.push_back(nonzero_pattern(size, sent.size()));
+  while (sent.size() < 10000 && end.send(pattern(size, sent.size()))) {
+    sent.push_back(pattern(size, sent.size()));
   }
   return sent;
 }

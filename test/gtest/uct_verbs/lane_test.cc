@@ -70,7 +70,7 @@ TEST_P(LaneTest, AnEndThatHearsNoAcknowledgementDoesNotConnect) {
 
 TEST_P(LaneTest, ItsOwnerMayAnswerFromInsideThePoll) {
   b.echo = true;
-  const Frames sent{"short", nonzero_pattern(kMaxFrame, 1)};
+  const Frames sent{"short", pattern(kMaxFrame, 1)};
   ASSERT_TRUE(a.send(sent[0]) && a.send(sent[1]));
   settle();
   EXPECT_EQ(a.frames, sent);
@@ -429,13 +429,13 @@ TEST_P(TokenLaneTest, CopiedPutsGetRoomBackWithoutATickOrThePeer) {
     for (int round = 0; round < 3; ++round) {
       size_t posted = 0;
       for (std::string data = put.source; posted < 1000 && put.put_copy(a); put.source = data) {
-        data = nonzero_pattern(size, ++posted);
+        data = pattern(size, ++posted);
       }
       ASSERT_GT(posted, 64);
       here->poll();
       softnic::run_until_quiet();
       here->poll();
-      ASSERT_EQ(put.target, nonzero_pattern(size, posted - 1));
+      ASSERT_EQ(put.target, pattern(size, posted - 1));
     }
   }
 }

@@ -98,7 +98,7 @@ class MixedBatch {
   End& from_;
   End& to_;
   const bool puts_;
-  const Frames frames_{nonzero_pattern(9, 1), nonzero_pattern(2500, 2), nonzero_pattern(200, 3)};
+  const Frames frames_{pattern(9, 1), pattern(2500, 2), pattern(200, 3)};
   Transfer bulk_;
   Transfer copied_;
   Transfer get_;

@@ -53,7 +53,7 @@ TEST_F(ProviderTest, ARefusedInlineSendIsReplayedAndLaterLanesDoWithoutInline) {
     }
     return 0;
   };
-  const std::string longer = nonzero_pattern(33, 1);
+  const std::string longer = pattern(33, 1);
   ASSERT_TRUE(a.send("lone") && a.send("unsignalled") && a.send(longer) && a.send("behind"));
   run();
   EXPECT_EQ(a.lane->cause(), "send refused");

@@ -50,7 +50,7 @@ class RailTest : public testing::TestWithParam<Cards>, public TwoRails {
 class SharedReceiveQueueTest : public RailTest {};
 
 TEST_P(RailTest, CarriesControlMessages) {
-  const std::string longest = nonzero_pattern(kMaxControlMessage, 1);
+  const std::string longest = pattern(kMaxControlMessage, 1);
   here->rail->send_control(there->rail->address(), bytes("short"), false);
   here->rail->send_control(there->rail->address(), bytes(longest), false);
   here->rail->send_control(there->rail->address(), bytes("padded"), true);
@@ -183,7 +183,7 @@ TEST_P(RailTest, ADestroyedLanesMessagesReturnTheirBuffersAndReachNobody) {
 }
 
 TEST_P(RailTest, HeldLanesDoNotStarveAHealthyOne) {
-  const std::string frame = nonzero_pattern(300, 1);
+  const std::string frame = pattern(300, 1);
   std::deque<End> held;
   for (int lane = 0; lane < 12; ++lane) {
     End& from = held.emplace_back();
@@ -291,7 +291,7 @@ TEST_P(RailTest, AMalformedMessageBreaksItsLaneAlone) {
            {true, static_cast<verbs::MessageKind>(9), 0, "frame", "message of an unexpected kind"},
            {true, kFrame, 0, "", "empty frame"},
            {true, kFrame, 1, "frame", "grant for messages never sent"},
-           {true, kFrame, 0, nonzero_pattern(kMaxFrame + 1, 1), "local length error"},
+           {true, kFrame, 0, pattern(kMaxFrame + 1, 1), "local length error"},
            {true, kGrant, 0, "payload", "grant with a payload"},
            {true, kBulk, 0, "short", "bulk data of a wrong length"},
            {true, kBulk, 0, lying_bulk, "bulk data of a wrong length"}}) {

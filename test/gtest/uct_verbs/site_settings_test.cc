@@ -46,7 +46,7 @@ class SiteTest : public testing::TestWithParam<Cards>, public TwoRails {
     End a;
     End b;
     connect(a, b, GetParam().tokens);
-    const Frames frames{nonzero_pattern(kMaxFrame, 1)};
+    const Frames frames{pattern(kMaxFrame, 1)};
     EXPECT_TRUE(a.send(frames[0]));
     there->control.clear();
     here->rail->send_control(there->rail->address(), bytes("probe"), true);
@@ -106,7 +106,7 @@ TEST_P(SiteTest, TheLowerPathMtuOfTheTwoEndsHolds) {
     for (int generation = 0; generation < 2; ++generation) {
       EXPECT_EQ(std::ranges::max(one_generation(), {}, &PacketInfo::length).length, mtu);
     }
-    const std::string longest = nonzero_pattern(kMaxControlMessage, 1);
+    const std::string longest = pattern(kMaxControlMessage, 1);
     here->rail->send_control(there->rail->address(), bytes(longest), true);
     EXPECT_TRUE(eventually([&] { return there->control.back().starts_with(longest); }));
   }
