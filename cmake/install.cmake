@@ -21,7 +21,7 @@ set_target_properties(ucxft_mlx5 PROPERTIES EXPORT_NAME mlx5)
 install(TARGETS ucxft ucxft_mlx5 EXPORT ucxft DESTINATION ${ucxft_libdir}
         INCLUDES DESTINATION ${ucxft_includedir})
 install(TARGETS ucxft_preload DESTINATION ${ucxft_libdir})
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${ucxft_includedir})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${ucxft_includedir} PATTERN detail EXCLUDE)
 ucxft_install_program(ucxft_cli ${ucxft_bindir})
 ucxft_install_program(ucxft_inspect ${ucxft_libexecdir})
 if(TARGET gtest_hardware)

@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -32,6 +33,15 @@ def describe_machine(plan: Plan) -> str:
     )
 
 
+def choose_congestion_control(name: str) -> None:
+    """On the routes, since a namespace may not set every algorithm as its default."""
+    for host in ("h0", "h1"):
+        for rail in range(2):
+            route = [f"10.{rail + 1}.0.0/24", "dev", f"rail{rail}", "congctl", name]
+            if subprocess.run(["testnet", "exec", host, "ip", "route", "change", *route]).returncode:
+                sys.exit(f"bench: this kernel has no congestion control named '{name}'")
+
+
 def measure_tables(plan: Plan, cases: list[Case]) -> Iterator[list[Result]]:
     with cache_line_probe(plan.cores) as probe:
         for _, table in groupby(cases, table_of):
@@ -45,7 +55,8 @@ def measure(options: argparse.Namespace, cases: list[Case], report: Report) -> l
         sys.exit("bench: two cores are needed")
     plan = Plan(["ucxft", *(options.peers or TITLES)], cores, options.rounds, options.seconds)
     path = options.json or BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S.json")
-    machine = describe_machine(plan)
+    choose_congestion_control(options.congestion)
+    machine = f"{describe_machine(plan)}; TCP with {options.congestion}"
     print(machine, LEGEND, sep="\n", flush=True)
     measured: list[Result] = []
     start = time.monotonic()

@@ -86,6 +86,12 @@ def make_parser() -> argparse.ArgumentParser:
         help="of one sample; default: %(default)s",
     )
     add("--cores", type=two_cores, help="the two that the ranks are pinned to; default: the first")
+    add(
+        "--congestion",
+        default="cubic",
+        metavar="NAME",
+        help="TCP's congestion control, for every stack; default: %(default)s, as in Linux",
+    )
     add("--list", action="store_true", help="print the chosen cases, and run nothing")
     add("--json", type=Path, metavar="FILE", help="default: a new file in build/bench/")
     add("--load", type=Path, metavar="FILE", help="report an earlier run's JSON, and run nothing")
@@ -105,4 +111,4 @@ def is_chosen(options: argparse.Namespace, case: Case) -> bool:
 
 def is_whole_run(options: argparse.Namespace) -> bool:
     filters = ("setups", "interfaces", "tests", "sizes", "at", "peers", "load")
-    return not any(getattr(options, name) for name in filters)
+    return options.congestion == "cubic" and not any(getattr(options, name) for name in filters)

@@ -6,7 +6,8 @@ set_target_properties(ucxft_cli PROPERTIES OUTPUT_NAME ucxft DISABLE_PRECOMPILE_
 # CLI11 is slow to compile: its functions are compiled once, in cli11.cc, and nothing is optimised.
 target_compile_definitions(ucxft_cli PRIVATE CLI11_COMPILE UCXFT_VERSION_TEXT="${PROJECT_VERSION}")
 target_compile_options(ucxft_cli PRIVATE -O0)
-target_link_libraries(ucxft_cli PRIVATE CLI11::CLI11)
+target_link_libraries(ucxft_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_include_directories(ucxft_cli PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 # It finds the rest of the installation from its own place.
 ucxft_way(to_lib ${ucxft_bindir} ${ucxft_libdir})

@@ -34,6 +34,8 @@ int dispatch(int argc, char** argv) {
   Action action;
   add_run(app, action, passed_on);
   add_inspections(app, action, passed_on);
+  add_status(app, action);
+  add_drain(app, action);
   add_selftest(app, action);
   try {
     app.parse(static_cast<int>(own), argv);

@@ -5,8 +5,8 @@
 
 #include "common/bytes.h"
 #include "common/clock.h"
-#include "common/file_descriptor.h"
 #include "common/poller.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft {
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "common/bytes.h"
-#include "common/file_descriptor.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft {
 

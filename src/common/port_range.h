@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "common/file_descriptor.h"
 #include "common/sockaddr.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft {
 

@@ -43,11 +43,6 @@ struct DeviceInfo {
   bool was_up = true;
 };
 
-// A card's name stands for each of its ports.
-inline bool is_called(const DeviceInfo& device, const std::string& name) {
-  return device.name == name || device.name.starts_with(name + ":");
-}
-
 // What an operator wants of a rail. A path carries traffic only if none with an earlier duty works.
 enum class Duty : uint8_t { kActive, kBackup, kDrained };
 

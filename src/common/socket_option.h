@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "common/file_descriptor.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft {
 

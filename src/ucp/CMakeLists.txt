@@ -5,6 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/config/[^/]*$")
 # The simulator links these objects too.
 add_library(ucxft_ucp OBJECT ${sources})
 target_link_libraries(ucxft_ucp PUBLIC ucxft_config ucxft_ft ucxft_shm ucxft_tcp ucxft_mlx5_lane)
+target_link_libraries(ucxft_ucp PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(ucxft_ucp PRIVATE UCXFT_VERSION="${PROJECT_VERSION}")
 target_compile_options(ucxft_ucp PRIVATE -fno-semantic-interposition)
 

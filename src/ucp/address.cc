@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/error.h"
-#include "common/text.h"
 #include "ucp/wire.h"
+#include "ucxft/detail/text.h"
 
 namespace ucxft {
 namespace {

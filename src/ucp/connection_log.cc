@@ -1,5 +1,6 @@
 #include "common/log.h"
 #include "ucp/connection.h"
+#include "ucp/monitor/summary.h"
 #include "ucp/worker.h"
 
 namespace ucxft {
@@ -51,6 +52,7 @@ void Connection::on_failover(const ft::FailoverReport& report) {
               event.moved_to.empty() ? "none" : event.moved_to.c_str());
   if (!expected && !event.cause.ends_with(kCancelled)) {
     worker_.ledger().record(report.path.local_rail, event);
+    monitor::add_to_summary(worker_.host_name(), event);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "ucp/monitor/summary.h"
 #include "ucp/worker.h"
 
 namespace ucxft {
@@ -25,6 +26,7 @@ std::atomic<bool> keeper_exists = false;
 __attribute__((destructor)) void at_process_exit() {
   if (keeper_exists) {
     Keeper::instance().see_off_workers();
+    monitor::publish_summary();
   }
 }
 

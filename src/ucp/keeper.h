@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "common/clock.h"
-#include "common/file_descriptor.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft {
 

@@ -14,6 +14,7 @@
 #include "uct_shm/device.h"
 #include "uct_tcp/device.h"
 #include "uct_verbs/plain/device.h"
+#include "ucxft/detail/text.h"
 
 namespace ucxft {
 namespace {
@@ -157,7 +158,7 @@ void mark_backups(Devices& devices, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     bool found = false;
     for (const auto& device : devices) {
-      if (is_called(device->info(), name)) {
+      if (is_called(device->info().name, name)) {
         device->keep_as_backup();
         found = true;
       }

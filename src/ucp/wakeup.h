@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "common/file_descriptor.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft {
 

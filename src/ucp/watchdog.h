@@ -6,7 +6,7 @@
 
 #include "common/clock.h"
 #include "common/error.h"
-#include "common/file_descriptor.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft {
 

@@ -44,6 +44,7 @@ Worker::Worker(const Context& context, Options options)
     rails_.push_back(device->open_rail(control_, poller_));
     address_.rails.push_back(describe_rail(rails_.size() - 1));
   }
+  status_socket_.emplace(*this);
   Keeper::instance().add(*this);
 }
 

@@ -20,6 +20,7 @@
 #include "ucp/handover.h"
 #include "ucp/monitor/ledger.h"
 #include "ucp/monitor/log_limit.h"
+#include "ucp/monitor/status_socket.h"
 #include "ucp/peer.h"
 #include "ucp/request.h"
 #include "ucp/roll_call.h"
@@ -212,6 +213,7 @@ class Worker {
   std::unordered_map<uint64_t, std::unique_ptr<Peer>> peers_;
   wireup::Switchboard switchboard_;
   Endpoints endpoints_;
+  std::optional<monitor::StatusSocket> status_socket_;
 };
 
 }  // namespace ucxft

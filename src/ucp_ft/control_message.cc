@@ -1,6 +1,6 @@
 #include "ucp_ft/control_message.h"
 
-#include "common/text.h"
+#include "ucxft/detail/text.h"
 
 namespace ucxft::ft {
 

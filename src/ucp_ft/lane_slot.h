@@ -10,6 +10,9 @@
 
 namespace ucxft::ft {
 
+// Starts the cause of a failure that the peer told us of.
+inline constexpr const char* kPeersCause = "peer: ";
+
 // One path's lane through its generations: the build, the hold, and the exchange of tokens.
 // The leader offers a new generation only when both ends have purged the old one. So a message
 // about an older generation is always stale, and one frozen token is all that need be kept.

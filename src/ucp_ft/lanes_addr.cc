@@ -79,7 +79,7 @@ LaneSlot::Response LaneSlot::on_token_request(const ControlMessage& request, Tim
     return std::nullopt;
   }
   peer_request_ = RequestId(request.id);
-  give_up("peer: " + request.cause_text(), now);
+  give_up(kPeersCause + request.cause_text(), now);
   if (state_ == State::kInvalidating || state_ == State::kHeld) {
     peer_token_ = request.token;
   } else {

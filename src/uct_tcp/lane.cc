@@ -10,8 +10,9 @@
 namespace ucxft::tcp {
 namespace {
 
+// Each chunk of bulk data costs an acknowledgement, and ends with a whole packet.
 constexpr ChannelTraits kTraits{.eager_limit = size_t{256} << 10,
-                                .max_bulk = size_t{512} << 10,
+                                .max_bulk = 32 * kGatherUnit - kBulkRecord,
                                 .max_get = 0,
                                 .confirms_bulk = true,
                                 .lone_frames = 1};

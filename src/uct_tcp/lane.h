@@ -17,6 +17,12 @@ class Lane;
 struct Bursting;
 struct Ticking;
 
+// The kernel handles up to 64 KiB as one packet, at much the same cost as a short one. So a long
+// burst is written in whole multiples of this.
+inline constexpr size_t kGatherUnit = size_t{62} << 10;
+
+inline constexpr size_t kBulkRecord = sizeof(RecordHeader) + sizeof(BulkHeader);
+
 // What the lanes of one rail share.
 struct LaneGroup {
   // Large enough to take many frames in one call, small enough to stay in the CPU's cache.

@@ -7,8 +7,6 @@
 namespace ucxft::tcp {
 namespace {
 
-constexpr size_t kBulkRecord = sizeof(RecordHeader) + sizeof(BulkHeader);
-
 // What follows bulk data is usually more of it. Reading little keeps that out of the batch
 // buffer, from which it would have to be copied.
 constexpr size_t kPeekSize = 512;

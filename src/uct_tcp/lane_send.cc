@@ -4,12 +4,8 @@
 namespace ucxft::tcp {
 namespace {
 
-// The kernel handles up to 64 KiB as one packet, at much the same cost as a short one. So a long
-// burst is written in whole multiples of this.
-constexpr size_t kGatherUnit = size_t{62} << 10;
-
-// The kernel handles a socket's acknowledgements only between writes. Whole chunks of bulk data
-// halved the bandwidth.
+// The kernel handles a socket's acknowledgements only between writes. Longer writes are slower,
+// most of all under BBR, which paces them.
 constexpr size_t kLongestWrite = 2 * kGatherUnit;
 
 // Enough bulk data to keep a fast rail busy while the acknowledgements return.
@@ -48,7 +44,7 @@ bool Lane::send(Bytes header, Bytes payload, bool more) {
   if (!in_burst_ && !more && !answering_) {
     in_burst_ = true;
     write();
-  } else if (ring_.unwritten() >= (more ? 2 : 1) * kGatherUnit) {
+  } else if (ring_.unwritten() >= kLongestWrite) {
     write(ring_.unwritten() % kGatherUnit);
   }
   return true;

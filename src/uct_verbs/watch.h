@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "common/file_descriptor.h"
 #include "common/poller.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft::verbs {
 

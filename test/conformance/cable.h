@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/file_descriptor.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft::conformance {
 

@@ -38,3 +38,8 @@ set_tests_properties(ucp.exports PROPERTIES LABELS unit)
 # All other tests of this folder see the public API only.
 set_source_files_properties(ucp/tag_index_test.cc
                             PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+
+add_test(NAME example COMMAND ${PROJECT_SOURCE_DIR}/contrib/testnet isolate env UCX_TLS=tcp
+                              $<TARGET_FILE:failover_drill>)
+set_tests_properties(example PROPERTIES LABELS example TIMEOUT 60
+  PASS_REGULAR_EXPRESSION "received 1.*failover on lo: drill.*received 2.*received 3.*generation 2, healthy")

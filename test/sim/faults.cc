@@ -8,6 +8,7 @@ namespace {
 
 Mark second_failure("a second failure strikes inside a recovery");
 Mark changed_address("an address changes");
+Mark drained_rail("a rail is drained");
 Mark one_way_hole("a hole goes one way only");
 Mark total_outage("every rail of a host is down");
 Mark stopped_process("a process is stopped");
@@ -93,12 +94,29 @@ void Scenario::change_address() {
   }
 }
 
+// Even the last one: the command refuses that, but another path may fail a moment later.
+void Scenario::drain_rail(Process& host) {
+  const size_t rail = dice().below(host.ports.size());
+  const auto set = [&host, rail](bool drained) {
+    if (host.alive()) {
+      trace("h%u %s its rail %zu", host.number, drained ? "drains" : "undrains", rail);
+      drained_rail.count += drained ? 1 : 0;
+      host.internals().set_drained(rail, drained);
+      host.ports[rail]->notify();
+    }
+  };
+  set(true);
+  after(draw_length(), [set] { set(false); });
+}
+
 void Scenario::inject_fault(Process& victim) {
   const uint64_t choice = dice().below(100);
   if (choice < 35) {
     reset_lane(victim);
   } else if (choice < 38) {
     change_address();
+  } else if (choice < 46) {
+    drain_rail(victim);
   } else if (choice < 85) {
     cut(*dice().pick(victim.ports), draw_length());
   } else if (choice < 92) {

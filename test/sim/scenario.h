@@ -53,6 +53,7 @@ class Scenario final : Network::Observer {
   void inject_fault_after(Duration delay, const Host& victim);
   void inject_casualty(Process& victim);
   void change_address();
+  void drain_rail(Process& host);
   void reset_lane(Process& victim);
   void cut(Port& port, Duration time);
   void heal();

@@ -9,6 +9,8 @@
 #include "common/random.h"
 #include "sim/process.h"
 #include "ucp/keeper.h"
+#include "ucp/monitor/status_socket.h"
+#include "ucp/monitor/summary.h"
 #include "ucp/transports.h"
 
 using ucxft::sim::Heap;
@@ -33,6 +35,12 @@ Keeper& Keeper::instance() {
 void Keeper::add(Worker& /*worker*/) {}
 void Keeper::remove(Worker& /*worker*/) {}
 void Keeper::wake() const {}
+
+// No operator watches.
+monitor::StatusSocket::StatusSocket(Worker& worker) : worker_(worker) {}
+monitor::StatusSocket::~StatusSocket() = default;
+unsigned monitor::StatusSocket::on_ready(uint32_t /*events*/) { return 0; }
+void monitor::add_to_summary(const std::string& /*host*/, const Event& /*failover*/) {}
 
 }  // namespace ucxft
 

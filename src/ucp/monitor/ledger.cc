@@ -11,7 +11,8 @@ constexpr size_t kMostNews = 4096;
 void Ledger::record(size_t rail, Event event) {
   if (event.type == UCXFT_EVENT_FAILOVER) {
     Totals& totals = totals_[rail];
-    totals = {totals.failovers + 1, totals.replayed + event.replayed, event.cause, event.peer};
+    totals = {totals.failovers + 1, totals.replayed + event.replayed, event.cause, event.peer,
+              Clock::now()};
   }
   if (callback_ != nullptr) {
     news_.push_back(std::move(event));

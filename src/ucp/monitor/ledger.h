@@ -28,6 +28,7 @@ class Ledger {
     uint64_t replayed = 0;
     std::string last_cause;
     std::string last_peer;
+    Time last_at;
   };
 
   explicit Ledger(size_t rails) : totals_(rails) {}

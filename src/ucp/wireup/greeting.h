@@ -5,9 +5,9 @@
 
 #include <sys/socket.h>
 
-#include "common/file_descriptor.h"
 #include "ucp/address.h"
 #include "ucp/endpoint.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft::wireup {
 

@@ -7,11 +7,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <stdexcept>
-#include <string_view>
 #include <system_error>
 
 #include "agent.h"
-#include "common/file_descriptor.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft::bench {
 namespace {
@@ -38,10 +37,8 @@ FileDescriptor connect_ranks(Agent& agent, const std::string& host) {
   }
   const auto* name = reinterpret_cast<const sockaddr*>(&address);
   FileDescriptor own(checked(socket(AF_INET, SOCK_STREAM, 0), "socket"));
-  // An accepted socket inherits both. Reno does not pace, as the system's default may.
+  // An accepted socket inherits it.
   enable(own, IPPROTO_TCP, TCP_NODELAY);
-  const std::string_view reno = "reno";
-  checked(setsockopt(own.get(), IPPROTO_TCP, TCP_CONGESTION, reno.data(), reno.size()), "reno");
   if (agent.rank() == 0) {
     agent.meet();
     checked(connect(own.get(), name, sizeof(address)), "connect");

@@ -472,6 +472,35 @@ TEST(Selection, AvoidsTheFailedCardAndThenPrefersSpeedAndLocality) {
   EXPECT_EQ(world.a.ordered_rail(), 1);
 }
 
+TEST(Selection, AFarSlowerRailGetsNoBulkDataEvenWhileTheFastCardIsAvoided) {
+  Busy world({.rails = 3, .describe = [](Path& path) {
+                path.local_domain = path.remote_domain = path.local_rail / 2;
+                path.megabits = path.local_rail == 2 ? 1000 : 100'000;
+              }});
+  world.set_carrier(world.a, 0, false);
+  ASSERT_TRUE(world.drain());
+  ASSERT_EQ(world.a.ordered_rail(), 2);
+  ASSERT_EQ(world.a.failover->bulk().size(), 1U);
+  EXPECT_EQ(world.a.failover->bulk()[0]->path().local_rail, 1);
+}
+
+TEST(Selection, ABackupWaitsForTheOthersToConnectOrToBeOverdue) {
+  World world({.describe = [](Path& path) {
+    path.duty = path.local_rail == 0 ? Duty::kBackup : Duty::kActive;
+  }});
+  world.cut(1);
+  world.a.post(1);
+  world.run(kFirstContact / 2);
+  ASSERT_EQ(world.a.state(0), State::kHealthy);
+  EXPECT_EQ(world.b.delivered, 0U);
+  ASSERT_TRUE(world.drain());
+  EXPECT_EQ(world.a.ordered_rail(), 0);
+  world.cut(1, false);
+  world.run(2s);
+  EXPECT_EQ(world.a.ordered_rail(), 1);
+  EXPECT_EQ(world.a.failover->bulk().size(), 1U);
+}
+
 TEST(Selection, FallsFromRdmaToTcpAndReturns) {
   Busy world({.describe = [](Path& path) {
     path.kind = path.local_rail == 1 ? RailKind::kRdma : RailKind::kTcp;

@@ -13,6 +13,7 @@
 #include <set>
 #include <thread>
 
+#include "gtest/common/pattern.h"
 #include "uct_shm/device.h"
 
 namespace ucxft::test {

@@ -57,7 +57,7 @@ struct End final : LaneOwner {
     return text(Bytes(lane->address()).first(sizeof(tcp::Hello::cookie))) + text(bytes_of(secret));
   }
 
-  std::vector<std::byte> memory = std::vector<std::byte>(size_t{512} << 10);
+  std::vector<std::byte> memory = std::vector<std::byte>(size_t{2} << 20);
   std::byte* target = memory.data();
   Items delivered;
   std::unique_ptr<Lane> lane;

@@ -17,4 +17,9 @@ inline std::string printable(std::span<const char> field) {
   return text;
 }
 
+// A card's name stands for each of its ports.
+inline bool is_called(const std::string& device, const std::string& name) {
+  return device == name || device.starts_with(name + ":");
+}
+
 }  // namespace ucxft

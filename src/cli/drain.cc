@@ -1,0 +1,165 @@
+// ucxft drain and undrain.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <set>
+#include <thread>
+
+#include "subcommands.h"
+#include "ucxft/detail/text.h"
+#include "workers.h"
+
+namespace ucxft::cli {
+namespace {
+
+constexpr int kNotDone = 1;
+
+// A rail is drained when nothing has moved on it between two looks.
+constexpr auto kLookPeriod = std::chrono::milliseconds(50);
+
+struct Options {
+  std::vector<std::string> rails;
+  std::string job;
+  double seconds = 10;
+};
+
+std::string count_jobs(const std::vector<WorkerStatus>& workers) {
+  std::set<std::pair<uid_t, std::string>> jobs;
+  for (const WorkerStatus& worker : workers) {
+    jobs.emplace(worker.uid, worker.job);
+  }
+  return std::to_string(jobs.size()) + (jobs.size() == 1 ? " job" : " jobs") +
+         (getuid() == 0 ? "" : " of yours");
+}
+
+std::vector<std::string> sockets_of(const std::vector<WorkerStatus>& workers) {
+  std::vector<std::string> sockets(workers.size());
+  std::ranges::transform(workers, sockets.begin(), &WorkerStatus::socket);
+  return sockets;
+}
+
+// The workers that have these rails. Throws if a name means nothing: a slip of the finger must not
+// look like a rail that is free to unplug.
+Answers find_users(const Options& options, const std::string& request) {
+  Answers answers = ask_workers(find_workers(), request, options.rails);
+  report_problems(answers);
+  keep_job(answers.workers, options.job);
+  std::set<std::string> in_use;
+  for (const WorkerStatus& worker : answers.workers) {
+    for (const RailStatus& rail : worker.rails) {
+      in_use.insert(rail.name);
+    }
+  }
+  for (const std::string& name : options.rails) {
+    if (!answers.workers.empty() && std::ranges::none_of(in_use, [&](const std::string& rail) {
+          return is_called(rail, name);
+        })) {
+      throw std::runtime_error("no job uses a rail named '" + name + "'. In use: " +
+                               (in_use.empty() ? "none" : CLI::detail::join(in_use, ", ")));
+    }
+  }
+  std::erase_if(answers.workers, [](const WorkerStatus& worker) { return worker.chosen.empty(); });
+  return answers;
+}
+
+bool is_refused(const Answers& answers, const std::string& rails) {
+  std::set<std::string> jobs;
+  for (const WorkerStatus& worker : answers.workers) {
+    if (!worker.refusal.empty() && jobs.insert(worker.job).second) {
+      std::cerr << "ucxft: will not drain " << rails << ": for job " << worker.job << " (process "
+                << worker.pid << ") " << worker.refusal << '\n';
+    }
+  }
+  return !jobs.empty();
+}
+
+// The bytes that the chosen rails have carried, or nothing while one is still draining.
+std::optional<uint64_t> traffic_once_drained(const Answers& answers) {
+  uint64_t bytes = 0;
+  for (const WorkerStatus& worker : answers.workers) {
+    for (const RailStatus& rail : worker.rails) {
+      if (std::ranges::count(worker.chosen, rail.name) == 0) {
+        continue;
+      }
+      if (rail.state != "drained") {
+        return std::nullopt;
+      }
+      bytes += rail.bytes_sent + rail.bytes_received;
+    }
+  }
+  return answers.problems.empty() ? std::optional(bytes) : std::nullopt;
+}
+
+bool falls_quiet(const std::vector<std::string>& sockets, const Options& options) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::duration<double>(options.seconds);
+  for (std::optional<uint64_t> before; Clock::now() < deadline;
+       std::this_thread::sleep_for(kLookPeriod)) {
+    const auto now = traffic_once_drained(ask_workers(sockets, "status", options.rails));
+    if (now && now == before) {
+      return true;
+    }
+    before = now;
+  }
+  return false;
+}
+
+// All are asked first, so that a refusal changes nothing.
+int drain(const Options& options) {
+  const std::string rails = CLI::detail::join(options.rails, ", ");
+  const Answers users = find_users(options, "may_drain");
+  if (is_refused(users, rails)) {
+    return kNotDone;
+  }
+  const std::vector<std::string> sockets = sockets_of(users.workers);
+  if (is_refused(ask_workers(sockets, "drain", options.rails), rails)) {
+    ask_workers(sockets, "undrain", options.rails);  // Another path has failed meanwhile.
+    return kNotDone;
+  }
+  if (!falls_quiet(sockets, options)) {
+    std::cerr << "ucxft: " << rails << " is still draining: a peer has not answered, or a long "
+              << "transfer has not ended. 'ucxft status' shows when it is drained\n";
+    return kNotDone;
+  }
+  std::cout << rails << ": drained in " << count_jobs(users.workers) << '\n';
+  return users.problems.empty() ? 0 : kNotDone;
+}
+
+int undrain(const Options& options) {
+  const Answers users = find_users(options, "status");
+  const Answers done = ask_workers(sockets_of(users.workers), "undrain", options.rails);
+  report_problems(done);
+  std::cout << CLI::detail::join(options.rails, ", ") << ": back in service in "
+            << count_jobs(done.workers) << '\n';
+  return users.problems.empty() && done.problems.empty() ? 0 : kNotDone;
+}
+
+}  // namespace
+
+void add_drain(CLI::App& app, Action& action) {
+  const auto options = std::make_shared<Options>();
+  const auto add = [&](const char* name, const char* about, int (*run)(const Options&)) {
+    CLI::App* command = app.add_subcommand(name, about);
+    command->add_option("RAIL", options->rails, "Ports or interfaces, as in mlx5_0:1 or eth1")
+        ->required()
+        ->delimiter(',');
+    command->add_option("--job", options->job, "Only this job, as 'ucxft status' names it");
+    command->callback(
+        [&action, options, run] { action = [options, run] { return run(*options); }; });
+    return command;
+  };
+  CLI::App* command = add("drain", "Move this host's running jobs off a rail", drain);
+  command->add_option("--timeout", options->seconds, "Seconds to wait for the traffic to leave")
+      ->check(CLI::Range(0.1, 86400.0))
+      ->capture_default_str();
+  command->footer(
+      "It refuses to drain a job's last path. It steers your own jobs, or as root everybody's. The "
+      "exit status is 0 once the rail is quiet, and 1 if it is not.\n\nExample: ucxft drain "
+      "mlx5_0:1");
+  add("undrain", "Let running jobs use a drained rail again", undrain);
+}
+
+}  // namespace ucxft::cli

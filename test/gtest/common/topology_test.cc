@@ -1,0 +1,34 @@
+#include "common/topology.h"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+namespace ucxft::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST(Topology, TellsCardsAndTheirConnectorsApart) {
+  const fs::path sysfs = fs::path(testing::TempDir()) / ("sysfs" + std::to_string(getpid()));
+  const auto port = [&](const char* name, const char* function, unsigned index) {
+    fs::create_directories(sysfs / function);
+    fs::create_directories(sysfs / name);
+    fs::create_symlink(sysfs / function, sysfs / name / "device");
+    return locate(sysfs / name, index);
+  };
+  const Placement rdma = port("mlx5_0", "0000:3b:00.0", 0);
+  const Placement its_interface = port("eth0", "0000:3b:00.0", 0);
+  const Placement same_function = port("eth1", "0000:3b:00.0", 1);
+  const Placement same_card = port("eth2", "0000:3b:00.1", 0);
+  const Placement other_card = port("eth3", "0000:5e:00.0", 0);
+  fs::remove_all(sysfs);
+
+  EXPECT_EQ(rdma.connector, its_interface.connector);
+  EXPECT_NE(rdma.connector, same_function.connector);
+  EXPECT_NE(rdma.connector, same_card.connector);
+  EXPECT_EQ(rdma.failure_domain, same_card.failure_domain);
+  EXPECT_NE(rdma.failure_domain, other_card.failure_domain);
+}
+
+}  // namespace
+}  // namespace ucxft::test
