@@ -33,13 +33,36 @@ uint64_t hash(const std::string& text) { return std::hash<std::string>{}(text); 
 
 Placement locate(const std::filesystem::path& port, unsigned index) {
   std::error_code error;
-  const std::filesystem::path card = std::filesystem::canonical(port / "device", error);
+  const bool is_virtual_function = std::filesystem::exists(port / "device/physfn", error);
+  const std::filesystem::path card =
+      std::filesystem::canonical(port / (is_virtual_function ? "device/physfn" : "device"), error);
   if (error) {
     return {static_cast<uint32_t>(hash(port)), static_cast<uint32_t>(hash(port) + index), false};
   }
   // A card's ports are functions of one PCI device: 0000:3b:00.0 and 0000:3b:00.1.
   return {static_cast<uint32_t>(hash(card.stem())), static_cast<uint32_t>(hash(card) + index),
           is_far(card)};
+}
+
+std::vector<std::filesystem::path> interfaces_below(const std::filesystem::path& entry) {
+  constexpr std::string_view kLower = "lower_";
+  std::vector<std::filesystem::path> below;
+  std::error_code ignored;
+  for (const auto& item : std::filesystem::directory_iterator(entry, ignored)) {
+    if (const std::string name = item.path().filename(); name.starts_with(kLower)) {
+      below.push_back(entry.parent_path() / name.substr(kLower.size()));
+    }
+  }
+  return below;
+}
+
+Placement locate_interface(const std::filesystem::path& entry) {
+  if (const auto below = interfaces_below(entry); below.size() == 1) {
+    return locate_interface(below.front());
+  }
+  unsigned index = 0;
+  std::ifstream(entry / "dev_port") >> index;
+  return locate(entry, index);
 }
 
 uint64_t network_host_id() {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <vector>
 
 namespace ucxft {
 
@@ -15,6 +16,12 @@ struct Placement {
 // `port` is a sysfs class entry, such as /sys/class/net/eth0, and `index` counts its PCI function's
 // ports from 0. A port with no card behind it is a failure domain of its own.
 Placement locate(const std::filesystem::path& port, unsigned index);
+
+// The same for an entry of /sys/class/net. A VLAN counts as the interface below it.
+Placement locate_interface(const std::filesystem::path& entry);
+
+// What a VLAN, a bridge or a bond stands on.
+std::vector<std::filesystem::path> interfaces_below(const std::filesystem::path& entry);
 
 // The same for two processes exactly when they share a kernel and a network namespace.
 uint64_t network_host_id();

@@ -1,18 +1,10 @@
 #include "uct_tcp/device.h"
 
-#include <fstream>
-
 #include "uct_tcp/hardware.h"
 #include "uct_tcp/rail.h"
 
 namespace ucxft::tcp {
 namespace {
-
-unsigned port_index(const Interface& interface) {
-  unsigned index = 0;
-  std::ifstream(sysfs_entry(interface) / "dev_port") >> index;
-  return index;
-}
 
 class TcpDevice final : public Device {
  public:
@@ -21,7 +13,7 @@ class TcpDevice final : public Device {
              .transport = "tcp",
              .name = interface.name,
              .megabits = megabits_of(interface),
-             .placement = locate(sysfs_entry(interface), port_index(interface)),
+             .placement = locate_interface(sysfs_entry(interface)),
              .mode_reason = "TCP has no PSN, so the receiver counts",
              .leaves_host = interface.address.loopback == 0,
              .has_address = interface.address.has_ip(),

@@ -1,6 +1,9 @@
 #include "uct_tcp/hardware.h"
 
+#include <algorithm>
 #include <fstream>
+
+#include "common/topology.h"
 
 namespace ucxft::tcp {
 namespace {
@@ -26,13 +29,8 @@ uint32_t megabits_of(const Interface& interface) {
 
 bool has_card(const std::filesystem::path& entry) {
   std::error_code ignored;
-  for (const auto& item : std::filesystem::directory_iterator(entry, ignored)) {
-    const std::string name = item.path().filename();
-    if (name == "device" || (name.starts_with("lower_") && has_card(item.path()))) {
-      return true;
-    }
-  }
-  return false;
+  return std::filesystem::exists(entry / "device", ignored) ||
+         std::ranges::any_of(interfaces_below(entry), has_card);
 }
 
 }  // namespace ucxft::tcp

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/settings.h"
+#include "common/topology.h"
 #include "uct_verbs/address.h"
 #include "uct_verbs/card.h"
 #include "uct_verbs/partition.h"
@@ -40,6 +41,7 @@ class Port {
   [[nodiscard]] std::string name() const { return port_name(*card_, number_); }
   [[nodiscard]] bool up() const { return gid_index_.has_value(); }
   [[nodiscard]] const PortAddress& address() const { return address_; }
+  [[nodiscard]] Placement placement() const;
   [[nodiscard]] const RcSettings& settings() const { return settings_; }
   [[nodiscard]] uint16_t pkey_index() const { return partition_.index; }
   [[nodiscard]] uint32_t megabits() const { return megabits_; }

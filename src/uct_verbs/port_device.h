@@ -28,7 +28,7 @@ class PortDevice : public Device {
              .transport = std::move(transport),
              .name = port_.name(),
              .megabits = port_.megabits(),
-             .placement = locate(port_.card().sysfs_path(), port_.number() - 1U),
+             .placement = port_.placement(),
              .leaves_host = true,
              .has_address = port_.address().fabric != Fabric::kNone,
              .was_up = port_.up()};

@@ -28,4 +28,4 @@ add_cases(tcp
   killed_neighbour firewalled_interface firewall_blocks_one_protocol incast starved_peer
   strangers no_memory all_to_all unused_endpoints unresolved_neighbours
   status_of_a_stopped_job other_users flood_of_events)
-add_cases(mlx5 cut_after_overload no_locked_memory)
+add_cases(mlx5 cut_after_overload no_locked_memory drain_takes_the_whole_cable)

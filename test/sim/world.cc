@@ -61,6 +61,7 @@ std::vector<Mark*>& Mark::all() {
 World::World(uint64_t run_seed) : random(Random(run_seed).next()), seed(run_seed) {
   current_ = this;
   ucs_log_push_handler(on_log);
+  ucs_global_opts.log_component.log_level = UCS_LOG_LEVEL_DIAG;  // or a flood is cut short
 }
 
 World::~World() { ucs_log_pop_handler(); }

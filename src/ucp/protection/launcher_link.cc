@@ -12,8 +12,8 @@
 #include <sstream>
 #include <vector>
 
-#include "common/file_descriptor.h"
 #include "common/sockaddr.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft::protection {
 namespace {

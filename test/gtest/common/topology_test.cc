@@ -21,9 +21,16 @@ TEST(Topology, TellsCardsAndTheirConnectorsApart) {
   const Placement same_function = port("eth1", "0000:3b:00.0", 1);
   const Placement same_card = port("eth2", "0000:3b:00.1", 0);
   const Placement other_card = port("eth3", "0000:5e:00.0", 0);
+  fs::create_directories(sysfs / "0000:3b:01.2");
+  fs::create_symlink(sysfs / "0000:3b:00.0", sysfs / "0000:3b:01.2/physfn");
+  const Placement virtual_function = port("eth4", "0000:3b:01.2", 0);
+  fs::create_directories(sysfs / "eth0.7/lower_eth0");
+  const Placement vlan = locate_interface(sysfs / "eth0.7");
   fs::remove_all(sysfs);
 
   EXPECT_EQ(rdma.connector, its_interface.connector);
+  EXPECT_EQ(rdma.connector, virtual_function.connector);
+  EXPECT_EQ(rdma.connector, vlan.connector);
   EXPECT_NE(rdma.connector, same_function.connector);
   EXPECT_NE(rdma.connector, same_card.connector);
   EXPECT_EQ(rdma.failure_domain, same_card.failure_domain);

@@ -100,6 +100,18 @@ case_drain_beside_a_dead_path() {
   finish
 }
 
+case_drain_takes_the_whole_cable() {
+  network 2 2
+  settings=("UCX_TLS=rc_mlx5,tcp" "UCX_NET_DEVICES=mlx5_0:1,mlx5_1:1,rail0,rail1")
+  start
+  run_traffic
+  must_answer 0 drained on h1 "$ucxft" drain mlx5_0
+  must_answer 0 'rail0 +drained' on h1 "$ucxft" status
+  must_answer 1 'last path' on h1 "$ucxft" drain rail1
+  is_spared 1 0
+  finish
+}
+
 case_other_users() {
   network 2 2
   local owner=(setpriv --reuid 1001 --regid 1001 --clear-groups)
