@@ -31,8 +31,7 @@ std::string count_jobs(const std::vector<WorkerStatus>& workers) {
   for (const WorkerStatus& worker : workers) {
     jobs.emplace(worker.uid, worker.job);
   }
-  return std::to_string(jobs.size()) + (jobs.size() == 1 ? " job" : " jobs") +
-         (getuid() == 0 ? "" : " of yours");
+  return counted(jobs.size(), "job") + (getuid() == 0 ? "" : " of yours");
 }
 
 std::vector<std::string> sockets_of(const std::vector<WorkerStatus>& workers) {
@@ -57,8 +56,8 @@ Answers find_users(const Options& options, const std::string& request) {
     if (!answers.workers.empty() && std::ranges::none_of(in_use, [&](const std::string& rail) {
           return is_called(rail, name);
         })) {
-      throw std::runtime_error("no job uses a rail named '" + name + "'. In use: " +
-                               (in_use.empty() ? "none" : CLI::detail::join(in_use, ", ")));
+      throw std::runtime_error("no job uses a rail named '" + name +
+                               "'. In use: " + (in_use.empty() ? "none" : join(in_use)));
     }
   }
   std::erase_if(answers.workers, [](const WorkerStatus& worker) { return worker.chosen.empty(); });
@@ -109,7 +108,7 @@ bool falls_quiet(const std::vector<std::string>& sockets, const Options& options
 
 // All are asked first, so that a refusal changes nothing.
 int drain(const Options& options) {
-  const std::string rails = CLI::detail::join(options.rails, ", ");
+  const std::string rails = join(options.rails);
   const Answers users = find_users(options, "may_drain");
   if (is_refused(users, rails)) {
     return kNotDone;
@@ -132,8 +131,7 @@ int undrain(const Options& options) {
   const Answers users = find_users(options, "status");
   const Answers done = ask_workers(sockets_of(users.workers), "undrain", options.rails);
   report_problems(done);
-  std::cout << CLI::detail::join(options.rails, ", ") << ": back in service in "
-            << count_jobs(done.workers) << '\n';
+  std::cout << join(options.rails) << ": back in service in " << count_jobs(done.workers) << '\n';
   return users.problems.empty() && done.problems.empty() ? 0 : kNotDone;
 }
 

@@ -5,6 +5,7 @@
 #include "environment.h"
 #include "programs.h"
 #include "subcommands.h"
+#include "ucxft/detail/text.h"
 
 namespace ucxft::cli {
 namespace {
@@ -22,7 +23,7 @@ int selftest(const Options& options) {
   if (!options.full) {
     command.emplace_back("--short");
   }
-  set_variable("UCXFT_TEST_DEVICES", CLI::detail::join(options.ports));
+  set_variable("UCXFT_TEST_DEVICES", join(options.ports, ","));
   return become(std::move(command));
 }
 

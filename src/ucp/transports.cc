@@ -50,14 +50,6 @@ bool allows(const NameList& tls, Names names) {
       std::ranges::any_of(tls.names, [&](const auto& name) { return is_among(name, names); }));
 }
 
-std::string join(const auto& names) {
-  std::string text;
-  for (const std::string& name : names) {
-    text += (text.empty() ? "" : ", ") + name;
-  }
-  return text.empty() ? "none" : text;
-}
-
 void check_transport_names(const NameList& tls) {
   for (const std::string& entry : tls.names) {
     const std::string name = entry.substr(0, entry.find(":aux")).substr(entry.starts_with('\\'));
@@ -91,7 +83,7 @@ class DeviceChoice {
     }
     const std::string cause =
         "UCX_NET_DEVICES names devices that are not available: " + join(missing_) +
-        ". With this UCX_TLS there are: " + join(seen_);
+        ". With this UCX_TLS there are: " + (seen_.empty() ? "none" : join(seen_));
     if (missing_.size() == wanted_.names.size()) {
       throw Error(UCS_ERR_NO_DEVICE, cause);
     }

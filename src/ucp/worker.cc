@@ -8,7 +8,7 @@
 #include "ucp/connection.h"
 #include "ucp/drill.h"
 #include "ucp/keeper.h"
-#include "ucp/protection.h"
+#include "ucp/protection/verdict.h"
 
 namespace ucxft {
 namespace {

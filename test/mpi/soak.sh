@@ -17,6 +17,7 @@ fail() {
 }
 
 # Both ends of a lane log its failover, so one host's lines count each once.
+export UCX_LOG_LEVEL=diag # which shows every failover
 failovers() { grep -ac "ucxft failover: host=h0 .*peer=h1.*${1-}" "$job_log" || true; }
 
 break_lanes() { # HOST RAIL

@@ -20,7 +20,7 @@ namespace ucxft {
 
 uint64_t random_u64() { return sim::dice().next(); }
 uint64_t network_host_id() { return Process::running().number + 1; }
-Placement locate(const std::filesystem::path& /*port*/, unsigned /*index*/) { return {}; }
+Placement locate_interface(const std::filesystem::path& /*entry*/) { return {}; }
 
 std::vector<std::unique_ptr<Device>> open_selected_devices(const Config& /*config*/) {
   return Process::running().open_devices();

@@ -6,25 +6,14 @@
 #include <string>
 #include <string_view>
 
+#include "ucxft/detail/text.h"
+
 namespace ucxft::inspect {
 
 std::string concat(const auto&... parts) {
   std::ostringstream text;
   (text << ... << parts);
   return text.str();
-}
-
-std::string join(const auto& words, std::string_view between = ", ") {
-  std::string text;
-  for (const std::string& word : words) {
-    text.append(text.empty() ? "" : between).append(word);
-  }
-  return text;
-}
-
-// As in "1 host" and "2 hosts".
-inline std::string counted(size_t count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }
 
 // An interface's name may hold anything, and our commands are pasted into root's shell.

@@ -13,6 +13,7 @@
 #include "common/socket_option.h"
 #include "ucp_ft/lane_slot.h"
 #include "ucxft/detail/status_socket.h"
+#include "ucxft/detail/text.h"
 
 namespace ucxft::monitor {
 namespace {
@@ -137,10 +138,8 @@ void add_to_summary(const std::string& host, const Event& failover) {
     summary().rails.clear();
   }
   summary().host = host;
-  summary().rails[failover.rail].add({1,
-                                      {failover.peer.substr(0, failover.peer.rfind(':'))},
-                                      failover.cause,
-                                      Clock::now().time_since_epoch().count()});
+  summary().rails[failover.rail].add(
+      {1, {host_of(failover.peer)}, failover.cause, Clock::now().time_since_epoch().count()});
 }
 
 void publish_summary() {

@@ -4,15 +4,11 @@
 #include <set>
 
 #include "ucp/connection.h"
-#include "ucp/protection/cables.h"
 #include "ucp/worker.h"
+#include "ucxft/detail/text.h"
 
 namespace ucxft::protection {
 namespace {
-
-std::string host_of(const Address& address) {
-  return address.name.substr(0, address.name.rfind(':'));
-}
 
 // Beside an interface with a card, one without is a tunnel or a bridge, and has no cable of its
 // own.
@@ -33,13 +29,13 @@ std::string describe(const ft::Path& path, const DeviceInfo& device, const RailE
 
 }  // namespace
 
-std::optional<Cover> Surveyor::survey(const Worker& worker, const Address& peer) {
+std::optional<Cover> survey(const Worker& worker, const Address& peer) {
   std::vector<ft::Path> paths = possible_paths(worker, peer);
   if (peer.host == worker.address().host ||
       std::ranges::count(paths, RailKind::kShm, &ft::Path::kind) > 0) {
     return std::nullopt;
   }
-  Cover cover{.hosts = host_of(worker.address()) + " and " + host_of(peer)};
+  Cover cover{.hosts = host_of(worker.address().name) + " and " + host_of(peer.name)};
   const auto& devices = worker.context().devices;
   std::erase_if(paths, [&](const ft::Path& path) { return is_overlay(devices, path.local_rail); });
   std::set<uint8_t> peer_rails;
@@ -68,10 +64,7 @@ std::optional<Cover> Surveyor::survey(const Worker& worker, const Address& peer)
   std::set<uint32_t> peer_cards;
   for (const ft::Path& path : paths) {
     const DeviceInfo& device = devices[path.local_rail]->info();
-    if (!places_.contains(device.name)) {
-      places_[device.name] = place_device(device);
-    }
-    const Placement& place = places_[device.name];
+    const Placement& place = device.placement;
     if (!path.straight || connectors.contains(place.connector) ||
         peer_rails.erase(path.remote_rail) == 0) {
       continue;
@@ -85,7 +78,7 @@ std::optional<Cover> Surveyor::survey(const Worker& worker, const Address& peer)
     }
   }
   if (own_cards.size() == 1 || peer_cards.size() == 1) {
-    cover.one_card = host_of(own_cards.size() == 1 ? worker.address() : peer);
+    cover.one_card = host_of(own_cards.size() == 1 ? worker.address().name : peer.name);
   }
   return cover;
 }

@@ -6,8 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "common/topology.h"
-
 namespace ucxft {
 
 class Worker;
@@ -26,14 +24,8 @@ struct Cover {
   std::map<uint32_t, std::string> rails;  // ours that are meant to carry data, by connector
 };
 
-class Surveyor {
- public:
-  // Nothing for a peer on this host.
-  [[nodiscard]] std::optional<Cover> survey(const Worker& worker, const Address& peer);
-
- private:
-  std::map<std::string, Placement> places_;  // by device, since sysfs is slow to read
-};
+// Nothing for a peer on this host.
+[[nodiscard]] std::optional<Cover> survey(const Worker& worker, const Address& peer);
 
 }  // namespace protection
 }  // namespace ucxft

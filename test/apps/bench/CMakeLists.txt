@@ -11,7 +11,7 @@ add_executable(shmem_bench shmem.cc)
 target_link_libraries(shmem_bench PRIVATE bench_agent ${OSHMEM_LIBRARY} mpi_support)
 
 add_executable(socket_bench socket.cc)
-target_include_directories(socket_bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(socket_bench PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(socket_bench PRIVATE bench_agent)
 
 add_executable(cache_line_bench cache_line.cc)

@@ -103,6 +103,7 @@ case_flat_usage() {
   wanted=$(short_or_full 300 10000)
   [[ $setup == tcp ]] || $full || spokes=3 wanted=50
   set_sysctl h0 ipv4/conf/all/arp_evict_nocarrier 0
+  settings=(UCX_LOG_LEVEL=diag) # which shows every failover
   start_star "$spokes"
   ask all send $((spokes * 2))
   flows 16

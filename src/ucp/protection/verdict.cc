@@ -1,4 +1,4 @@
-#include "ucp/protection.h"
+#include "ucp/protection/verdict.h"
 
 #include <cstring>
 #include <mutex>
@@ -6,11 +6,11 @@
 
 #include "common/error.h"
 #include "ucp/protection/announce.h"
-#include "ucp/protection/cables.h"
 #include "ucp/protection/cover.h"
 #include "ucp/protection/launcher_link.h"
 #include "ucp/protection/startup.h"
 #include "ucp/worker.h"
+#include "ucxft/detail/text.h"
 
 namespace ucxft::protection {
 namespace {
@@ -22,14 +22,6 @@ bool is_preloaded() {
   const char* list = std::getenv("LD_PRELOAD");
   return ucxft_private_startup != nullptr ||
          (list != nullptr && std::strstr(list, "libucxft.so") != nullptr);
-}
-
-std::string join(const std::vector<std::string>& items) {
-  std::string text;
-  for (const std::string& item : items) {
-    text += (text.empty() ? "" : ", ") + item;
-  }
-  return text;
 }
 
 std::string describe(const Cover& cover) {
@@ -60,7 +52,7 @@ std::string bypass() {
 
 void warn_of_launcher(const Cover& cover) {
   for (const std::string& interface : launcher_interfaces()) {
-    const auto rail = cover.rails.find(place_interface(interface).connector);
+    const auto rail = cover.rails.find(locate_interface("/sys/class/net/" + interface).connector);
     if (rail != cover.rails.end()) {
       announce(News::kBad,
                ("the launcher's own connection is not protected, and it shares the rail " +
@@ -72,10 +64,10 @@ void warn_of_launcher(const Cover& cover) {
 }
 
 // What this process has seen of its job.
-class Ledger {
+class Verdict {
  public:
-  static Ledger& instance() {
-    static Ledger& ledger = *new Ledger;  // the keeper may meet a peer while the process exits
+  static Verdict& instance() {
+    static Verdict& ledger = *new Verdict;  // the keeper may meet a peer while the process exits
     return ledger;
   }
 
@@ -90,7 +82,7 @@ class Ledger {
     } else if (!tells && required_ == 0) {
       return;
     }
-    std::optional<Cover> cover = surveyor_.survey(worker, peer);
+    std::optional<Cover> cover = survey(worker, peer);
     if (!cover) {
       return;
     }
@@ -169,7 +161,6 @@ class Ledger {
   }
 
   std::mutex mutex_;
-  Surveyor surveyor_;
   unsigned required_ = 0;
   std::set<std::string> processes_;  // met during the runtime's start
   std::set<uint64_t> hosts_;
@@ -179,10 +170,10 @@ class Ledger {
 
 }  // namespace
 
-void meet(const Worker& worker, const Address& peer) { Ledger::instance().meet(worker, peer); }
+void meet(const Worker& worker, const Address& peer) { Verdict::instance().meet(worker, peer); }
 
 }  // namespace ucxft::protection
 
 ucxft::protection::Report ucxft_private_report() {
-  return ucxft::protection::Ledger::instance().report();
+  return ucxft::protection::Verdict::instance().report();
 }
