@@ -43,6 +43,10 @@ typedef struct ucxft_rail {
   uint64_t replayed;       // frames and transfers, in all failovers
   const char* last_cause;  // empty before the first failover
   const char* last_peer;
+  const char* interface;  // the kernel's; empty on InfiniBand
+  const char* address;    // its IP address or GID; empty if it has none
+  uint32_t connector;     // the same for the rails on one cable, such as a RoCE port and its VLANs
+  int internal;           // it has no cable of its own to other hosts, and counts as no path
 } ucxft_rail_t;
 
 typedef enum ucxft_lane_state {

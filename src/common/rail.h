@@ -11,6 +11,7 @@
 #include "common/clock.h"
 #include "common/lane.h"
 #include "common/poller.h"
+#include "common/sockaddr.h"
 #include "common/topology.h"
 
 namespace ucxft {
@@ -41,6 +42,17 @@ struct DeviceInfo {
   bool has_address = true;
   bool is_virtual = false;
   bool was_up = true;
+
+  bool is_overlay = false;  // a tunnel or a bridge, with no cable of its own
+
+  // Only Rail::amend knows these. Zero if there is none.
+  unsigned interface_index = 0;
+  IpAddress address{};
+
+  // It counts as no path. A link-local address is typically for the host's management controller.
+  [[nodiscard]] bool is_internal() const {
+    return is_overlay || (is_ipv4(address) && address[12] == 169 && address[13] == 254);
+  }
 };
 
 // What an operator wants of a rail. A path carries traffic only if none with an earlier duty works.
@@ -110,7 +122,7 @@ class Rail {
   [[nodiscard]] virtual bool up() const = 0;
   [[nodiscard]] virtual Reach reach(const RailAddress& remote, bool same_host) const = 0;
 
-  // Corrects what could not be known while the device's port was down.
+  // Adds what may change, or could not be known while the device's port was down.
   virtual void amend(DeviceInfo& /*info*/) const {}
 
   // Asks the remote host, with kKnockSize bytes, whether that rail's process still lives. A tick

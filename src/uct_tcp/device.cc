@@ -1,14 +1,20 @@
 #include "uct_tcp/device.h"
 
+#include <algorithm>
+
 #include "uct_tcp/hardware.h"
 #include "uct_tcp/rail.h"
 
 namespace ucxft::tcp {
 namespace {
 
+bool leads_out_by_a_card(const Interface& interface) {
+  return interface.address.has_ip() && has_card(sysfs_entry(interface));
+}
+
 class TcpDevice final : public Device {
  public:
-  TcpDevice(const Interface& interface, PortRange ports) : ports_(ports) {
+  TcpDevice(const Interface& interface, bool beside_a_card, PortRange ports) : ports_(ports) {
     info_ = {.kind = RailKind::kTcp,
              .transport = "tcp",
              .name = interface.name,
@@ -19,6 +25,8 @@ class TcpDevice final : public Device {
              .has_address = interface.address.has_ip(),
              .is_virtual = interface.address.loopback == 0 && !has_card(sysfs_entry(interface)),
              .was_up = interface.carrier};
+    // In a container the cards are out of sight, and every interface is virtual.
+    info_.is_overlay = info_.is_virtual && beside_a_card;
   }
 
   std::unique_ptr<Rail> open_rail(RailOwner& owner, Poller& poller) override {
@@ -32,12 +40,16 @@ class TcpDevice final : public Device {
 }  // namespace
 
 std::vector<std::unique_ptr<Device>> open_devices(const DeviceFilter& selected, PortRange ports) {
-  std::vector<std::unique_ptr<Device>> devices;
-  for (const Interface& interface : list_interfaces()) {
+  std::vector<Interface> interfaces = list_interfaces();
+  std::erase_if(interfaces, [&](const Interface& interface) {
     // The ports of a bond or a bridge will never get an address.
-    if ((interface.address.has_ip() || !interface.has_master) && selected(interface.name)) {
-      devices.push_back(std::make_unique<TcpDevice>(interface, ports));
-    }
+    return (!interface.address.has_ip() && interface.has_master) || !selected(interface.name);
+  });
+  const bool beside_a_card = std::ranges::any_of(interfaces, leads_out_by_a_card);
+  std::vector<std::unique_ptr<Device>> devices;
+  devices.reserve(interfaces.size());
+  for (const Interface& interface : interfaces) {
+    devices.push_back(std::make_unique<TcpDevice>(interface, beside_a_card, ports));
   }
   return devices;
 }

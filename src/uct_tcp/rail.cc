@@ -25,7 +25,11 @@ TcpRail::TcpRail(const std::string& name, PortRange ports, RailOwner& owner, Pol
   read_interface();
 }
 
-void TcpRail::amend(DeviceInfo& info) const { info.megabits = megabits_.value_or(info.megabits); }
+void TcpRail::amend(DeviceInfo& info) const {
+  info.megabits = megabits_.value_or(info.megabits);
+  info.interface_index = interface_.index;
+  info.address = interface_.address.ip;
+}
 
 // Sockets may not be closed inside polling, so the rest waits for the tick.
 void TcpRail::on_news(bool carrier_lost) {

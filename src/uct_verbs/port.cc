@@ -20,6 +20,7 @@ struct GidEntry {
   Gid gid;
   Fabric fabric;
   uint32_t index;
+  unsigned interface_index;  // 0 on InfiniBand
 };
 
 std::optional<GidEntry> query_gid(const Card& card, uint8_t port, uint32_t index) {
@@ -35,7 +36,8 @@ std::optional<GidEntry> query_gid(const Card& card, uint8_t port, uint32_t index
   const Fabric fabric = entry.gid_type == IBV_GID_TYPE_IB        ? Fabric::kInfiniBand
                         : entry.gid_type == IBV_GID_TYPE_ROCE_V1 ? Fabric::kRoceV1
                                                                  : Fabric::kRoceV2;
-  return GidEntry{std::bit_cast<Gid>(entry.gid), fabric, index};
+  return GidEntry{std::bit_cast<Gid>(entry.gid), fabric, index,
+                  fabric == Fabric::kInfiniBand ? 0 : entry.ndev_ifindex};
 }
 
 std::vector<GidEntry> query_gids(const Card& card, uint8_t port, const ibv_port_attr& attributes) {
@@ -146,6 +148,8 @@ void Port::refresh() {
       roce ? Partition{}
            : choose_partition(*card_, number_, attributes.pkey_tbl_len, settings_.partition);
   take_down();
+  chosen_gid_ = gid ? gid->gid : Gid{};
+  interface_index_ = gid ? gid->interface_index : 0;
   const uint16_t mtu = std::min(largest_mtu_, bytes_of_mtu(attributes.active_mtu));
   // An InfiniBand port that no subnet manager has seen has LID 0 or the permissive LID.
   if (!gid || mtu < kMaxControlMessage ||
@@ -186,6 +190,12 @@ bool Port::is_current() const {
          (address_.fabric != Fabric::kInfiniBand ||
           (attributes.lid == address_.lid &&
            query_pkey(*card_, number_, partition_.index) == partition_.pkey));
+}
+
+void Port::amend(DeviceInfo& info) const {
+  info.megabits = megabits_;
+  info.interface_index = interface_index_;
+  info.address = chosen_gid_;
 }
 
 std::optional<ibv_ah_attr> Port::path_to(const PortAddress& remote) const {

@@ -47,6 +47,9 @@ class Port {
   [[nodiscard]] uint32_t megabits() const { return megabits_; }
   [[nodiscard]] uint16_t largest_mtu() const { return largest_mtu_; }  // it never changes
 
+  // As Rail::amend.
+  void amend(DeviceInfo& info) const;
+
   // Nothing while the port is down.
   [[nodiscard]] std::optional<ibv_ah_attr> path_to(const PortAddress& remote) const;
 
@@ -60,6 +63,8 @@ class Port {
   uint16_t largest_mtu_ = 0;
   PortAddress address_;
   std::optional<uint8_t> gid_index_;  // it may move when an interface goes down and up
+  Gid chosen_gid_{};                  // also while it is of no use, as without a LID
+  unsigned interface_index_ = 0;      // of that GID
   Partition partition_;
   uint8_t traffic_class_ = 0;
   uint32_t megabits_ = 0;

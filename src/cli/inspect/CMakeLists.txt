@@ -7,6 +7,5 @@ set_target_properties(ucxft_inspect PROPERTIES
 target_compile_options(ucxft_inspect PRIVATE -O0)
 target_compile_definitions(ucxft_inspect PRIVATE CLI11_COMPILE)
 target_link_libraries(ucxft_inspect PRIVATE ucxft CLI11::CLI11 nlohmann_json::nlohmann_json
-  PkgConfig::UCXFT_UCS PkgConfig::UCXFT_NETLINK PkgConfig::UCXFT_VERBS
-  Threads::Threads ${CMAKE_DL_LIBS})
+  PkgConfig::UCXFT_UCS PkgConfig::UCXFT_NETLINK Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(ucxft_inspect ucxft_cli)

@@ -5,6 +5,15 @@
 #include <algorithm>
 
 namespace ucxft::inspect {
+namespace {
+
+std::string text_of(SocketAddress& address) {
+  char text[INET6_ADDRSTRLEN]{};
+  inet_ntop(address.family(), address.ip().data(), text, sizeof(text));
+  return text;
+}
+
+}  // namespace
 
 SocketAddress::SocketAddress(const Address& address, uint16_t port) {
   storage_.v6.sin6_family = is_ipv4(address) ? AF_INET : AF_INET6;
@@ -19,14 +28,6 @@ std::span<uint8_t> SocketAddress::ip() {
   return storage_.v6.sin6_addr.s6_addr;
 }
 
-std::string address_text(std::span<const uint8_t> bytes) {
-  char buffer[INET6_ADDRSTRLEN]{};
-  inet_ntop(bytes.size() == sizeof(in_addr) ? AF_INET : AF_INET6, bytes.data(), buffer,
-            sizeof(buffer));
-  const std::string text = buffer;
-  return text.starts_with("::ffff:") && is_ipv4({text}) ? text.substr(text.rfind(':') + 1) : text;
-}
-
 bool is_link_local(const Address& address) {
   return address.text.starts_with("169.254.") || address.text.starts_with("fe80:");
 }
@@ -36,7 +37,7 @@ std::string subnet_text(const Address& address) {
   for (size_t bit = address.prefix_bits; bit < subnet.ip().size() * 8; ++bit) {
     subnet.ip()[bit / 8] &= ~(0x80 >> bit % 8);
   }
-  return address_text(subnet.ip()) + "/" + std::to_string(address.prefix_bits);
+  return text_of(subnet) + "/" + std::to_string(address.prefix_bits);
 }
 
 bool in_one_subnet(const Address& one, const Address& other) {
@@ -49,7 +50,7 @@ std::vector<Address> neighbours_of(const Address& address) {
   for (uint8_t change = 1; change < 8; ++change) {
     SocketAddress other(address);
     other.ip().back() ^= change;
-    if (const Address neighbour{address_text(other.ip()), address.prefix_bits};
+    if (const Address neighbour{text_of(other), address.prefix_bits};
         in_one_subnet(address, neighbour)) {
       found.push_back(neighbour);
     }

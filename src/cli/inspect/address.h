@@ -11,9 +11,6 @@
 
 namespace ucxft::inspect {
 
-// Takes 4 or 16 bytes. An IPv4 address inside a GID is written as such.
-std::string address_text(std::span<const uint8_t> bytes);
-
 inline bool is_ipv4(const Address& address) { return address.text.find('.') != std::string::npos; }
 bool is_link_local(const Address& address);
 bool in_one_subnet(const Address& one, const Address& other);

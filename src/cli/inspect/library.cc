@@ -16,6 +16,9 @@ namespace {
 
 using Config = std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)>;
 
+// For an address that no interface has, such as an InfiniBand port's.
+constexpr unsigned kGidPrefixBits = 64;
+
 std::mutex log_mutex;  // the keeper logs too
 std::vector<std::string> log_lines;
 
@@ -50,15 +53,19 @@ Config read_config() {
 }
 
 void add_rail(void* rails, const ucxft_rail_t* rail) {
-  static_cast<std::vector<Rail>*>(rails)->push_back({.name = rail->name,
-                                                     .transport = rail->transport,
-                                                     .up = rail->state != UCXFT_RAIL_DOWN,
-                                                     .backup = rail->backup != 0,
-                                                     .far = rail->far != 0,
-                                                     .megabits = rail->megabits,
-                                                     .failure_domain = rail->failure_domain,
-                                                     .mode = rail->mode,
-                                                     .mode_reason = rail->mode_reason});
+  static_cast<std::vector<Rail>*>(rails)->push_back(
+      {.name = rail->name,
+       .transport = rail->transport,
+       .up = rail->state != UCXFT_RAIL_DOWN,
+       .backup = rail->backup != 0,
+       .far = rail->far != 0,
+       .megabits = rail->megabits,
+       .failure_domain = rail->failure_domain,
+       .mode = rail->mode,
+       .mode_reason = rail->mode_reason,
+       .cable = rail->internal != 0 ? "" : std::to_string(rail->connector),
+       .address = {rail->address, kGidPrefixBits},
+       .interface = {rail->interface}});
 }
 
 }  // namespace

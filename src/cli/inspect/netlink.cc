@@ -7,7 +7,6 @@
 #include <netlink/route/link.h>
 #include <netlink/route/neighbour.h>
 
-#include <algorithm>
 #include <stdexcept>
 
 #include "address.h"
@@ -42,13 +41,6 @@ std::string ip_text(const nl_addr* address) {
   return text.substr(0, text.find('/'));
 }
 
-bool is_usable(rtnl_addr* address) {
-  const int family = rtnl_addr_get_family(address);
-  return (rtnl_addr_get_flags(address) & IFA_F_TENTATIVE) == 0 &&
-         (family == AF_INET ||
-          (family == AF_INET6 && rtnl_addr_get_scope(address) != RT_SCOPE_LINK));
-}
-
 }  // namespace
 
 Netlink::Netlink() : socket_(nl_socket_alloc(), nl_socket_free) {
@@ -65,18 +57,11 @@ Netlink::Cache Netlink::read(int (*fill)(nl_sock*, nl_cache**)) {
 
 std::vector<Link> Netlink::links() {
   const Cache address_cache = read(rtnl_addr_alloc_cache);
-  std::vector<rtnl_addr*> addresses = objects_of<rtnl_addr>(address_cache.get());
-  std::ranges::stable_sort(addresses, {}, [](rtnl_addr* address) {
-    return std::pair(rtnl_addr_get_family(address) != AF_INET,
-                     (rtnl_addr_get_flags(address) & (IFA_F_TEMPORARY | IFA_F_DEPRECATED)) != 0);
-  });
   std::map<int, std::vector<Address>> by_index;
-  for (rtnl_addr* address : addresses) {
-    if (is_usable(address)) {
-      by_index[rtnl_addr_get_ifindex(address)].push_back(
-          {ip_text(rtnl_addr_get_local(address)),
-           static_cast<unsigned>(rtnl_addr_get_prefixlen(address))});
-    }
+  for (rtnl_addr* address : objects_of<rtnl_addr>(address_cache.get())) {
+    by_index[rtnl_addr_get_ifindex(address)].push_back(
+        {ip_text(rtnl_addr_get_local(address)),
+         static_cast<unsigned>(rtnl_addr_get_prefixlen(address))});
   }
 
   const Cache link_cache = read(

@@ -19,7 +19,7 @@ struct Link {
   unsigned mtu = 0;
   bool enabled = false;
   bool loopback = false;
-  std::vector<Address> addresses;  // in the order in which the library prefers them
+  std::vector<Address> addresses;
 };
 
 struct NeighbourEntry {

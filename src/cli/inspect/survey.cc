@@ -1,6 +1,5 @@
 #include "survey.h"
 
-#include <infiniband/verbs.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -9,10 +8,8 @@
 
 #include <filesystem>
 #include <fstream>
-#include <optional>
 #include <set>
 #include <sstream>
-#include <utility>
 
 #include "address.h"
 #include "library.h"
@@ -95,6 +92,13 @@ std::string cable_of(const Link& link) {
   return !link.loopback && kLeadOut.contains(link.kind) ? join(foundation.others) : "";
 }
 
+std::string cable_of_infiniband(const std::string& port) {
+  const size_t colon = port.rfind(':');
+  const std::string cable = card_port("/sys/class/infiniband/" + port.substr(0, colon),
+                                      std::stoi(port.substr(colon + 1)) - 1);
+  return cable.empty() ? port : cable;
+}
+
 bool speaks_only_for_itself(const std::string& interface) {
   const int ignore = ipv4_setting(interface, "arp_ignore");
   return (ignore == 1 || ignore == 2) && ipv4_setting(interface, "arp_announce") == 2;
@@ -102,79 +106,25 @@ bool speaks_only_for_itself(const std::string& interface) {
 
 class Surveyor {
  public:
-  explicit Surveyor(const std::string& gid_index) {
-    if (unsigned index = 0; std::istringstream(gid_index) >> index) {
-      gid_index_ = index;
-    }
-  }
-
   void complete(Rail& rail) {
-    const std::string interface = rail.is_tcp() ? rail.name : locate_port(rail);
-    const auto link = std::ranges::find(links_, interface, &Link::name);
+    const auto link = std::ranges::find(links_, rail.interface.name, &Link::name);
     if (link == links_.end()) {
+      rail.cable = rail.is_tcp() ? "" : cable_of_infiniband(rail.name);
       return;
     }
-    const auto own = std::ranges::find_if(link->addresses, [&](const Address& address) {
-      return rail.is_tcp() || address.text == rail.address.text;
-    });
-    rail.cable = cable_of(*link);
+    rail.cable = rail.cable.empty() ? "" : cable_of(*link);
     rail.interface = {link->name, link->mac, link->mtu, link->enabled};
+    const auto own = std::ranges::find(link->addresses, rail.address.text, &Address::text);
     if (own == link->addresses.end()) {
       return;
     }
     rail.address = *own;
-    if (is_link_local(rail.address)) {
-      rail.cable.clear();  // such as the link to the host's own management controller
-    } else if (is_ipv4(rail.address)) {
+    if (is_ipv4(rail.address) && !is_link_local(rail.address)) {
       add_ipv4_rules(rail.address, rail.interface);
     }
   }
 
  private:
-  // Returns the port's interface, if it is RoCE.
-  std::string locate_port(Rail& rail) const {
-    const size_t colon = rail.name.rfind(':');
-    const int port = std::stoi(rail.name.substr(colon + 1));
-    const std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> devices(
-        ibv_get_device_list(nullptr), ibv_free_device_list);
-    for (ibv_device** device = devices.get(); device != nullptr && *device != nullptr; ++device) {
-      if (rail.name.substr(0, colon) == ibv_get_device_name(*device)) {
-        const std::string cable = card_port((*device)->ibdev_path, port - 1);
-        rail.cable = cable.empty() ? rail.name : cable;
-        if (const std::optional<ibv_gid_entry> entry = choose_gid(*device, port)) {
-          rail.address = {address_text(entry->gid.raw), 64};
-          return entry->gid_type == IBV_GID_TYPE_IB ? "" : interface_name(entry->ndev_ifindex);
-        }
-      }
-    }
-    return "";
-  }
-
-  // By the rule of docs/rdma.md.
-  [[nodiscard]] std::optional<ibv_gid_entry> choose_gid(ibv_device* device, int port) const {
-    const std::unique_ptr<ibv_context, decltype(&ibv_close_device)> context(ibv_open_device(device),
-                                                                            ibv_close_device);
-    ibv_port_attr attributes{};
-    if (!context || ibv_query_port(context.get(), port, &attributes) != 0) {
-      return std::nullopt;
-    }
-    const auto rank = [](const ibv_gid_entry& entry) {
-      const Address address{address_text(entry.gid.raw)};
-      return std::tuple(entry.gid_type == IBV_GID_TYPE_ROCE_V2, is_ipv4(address),
-                        entry.gid_type != IBV_GID_TYPE_IB && !is_link_local(address));
-    };
-    std::optional<ibv_gid_entry> best;
-    for (int index = 0; index < attributes.gid_tbl_len; ++index) {
-      ibv_gid_entry entry{};
-      if (std::cmp_equal(gid_index_.value_or(index), index) &&
-          ibv_query_gid_ex(context.get(), port, index, &entry, 0) == 0 &&
-          (!best || rank(entry) > rank(*best))) {
-        best = entry;
-      }
-    }
-    return best;
-  }
-
   void add_ipv4_rules(const Address& address, Interface& interface) {
     for (const Link& link : links_) {
       if (link.name != interface.name && link.enabled && !link.loopback &&
@@ -197,7 +147,6 @@ class Surveyor {
 
   Netlink netlink_;
   std::vector<Link> links_ = netlink_.links();
-  std::optional<unsigned> gid_index_;
 };
 
 }  // namespace
@@ -219,14 +168,13 @@ Host survey() {
             .lockable_bytes = lockable_bytes()};
   take_log();
   try {
-    std::map<std::string, std::string> settings = read_settings();
-    std::istringstream range(settings["TCP_PORT_RANGE"]);
+    std::istringstream range(read_settings()["TCP_PORT_RANGE"]);
     (range >> host.first_port).ignore() >> host.last_port;
     host.last_port = std::max(host.first_port, host.last_port);
 
     host.rails = Worker().rails();
     host.warnings = take_log();
-    Surveyor surveyor(settings["IB_GID_INDEX"]);
+    Surveyor surveyor;
     for (Rail& rail : host.rails) {
       surveyor.complete(rail);
     }

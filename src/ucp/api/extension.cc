@@ -1,3 +1,6 @@
+#include <arpa/inet.h>
+#include <net/if.h>
+
 #include "ucp/api/entry.h"
 #include "ucp/connection.h"
 #include "ucp/monitor/report.h"
@@ -6,12 +9,33 @@
 using namespace ucxft;
 using namespace ucxft::api;
 
+namespace {
+
+std::string interface_name(unsigned index) {
+  char name[IF_NAMESIZE]{};
+  return if_indextoname(index, name) != nullptr ? name : "";
+}
+
+std::string text_of(const IpAddress& address) {
+  char text[INET6_ADDRSTRLEN]{};
+  if (is_ipv4(address)) {
+    inet_ntop(AF_INET, &address[sizeof(address) - sizeof(in_addr)], text, sizeof(text));
+  } else if (address != IpAddress{}) {
+    inet_ntop(AF_INET6, address.data(), text, sizeof(text));
+  }
+  return text;
+}
+
+}  // namespace
+
 const char* ucxft_version() { return UCXFT_VERSION; }
 
 ucs_status_t ucxft_worker_visit_rails(ucp_worker_h worker, ucxft_rail_visitor_t visit, void* arg) {
   return as_owner(object(worker), [&] {
     require(visit != nullptr, "ucxft_worker_visit_rails: the visitor is null");
     for (const monitor::RailReport& rail : monitor::report_rails(object(worker))) {
+      const std::string interface = interface_name(rail.device.interface_index);
+      const std::string address = text_of(rail.device.address);
       const ucxft_rail_t view{.name = rail.device.name.c_str(),
                               .transport = rail.device.transport.c_str(),
                               .state = rail.state,
@@ -26,7 +50,11 @@ ucs_status_t ucxft_worker_visit_rails(ucp_worker_h worker, ucxft_rail_visitor_t 
                               .failovers = rail.totals.failovers,
                               .replayed = rail.totals.replayed,
                               .last_cause = rail.totals.last_cause.c_str(),
-                              .last_peer = rail.totals.last_peer.c_str()};
+                              .last_peer = rail.totals.last_peer.c_str(),
+                              .interface = interface.c_str(),
+                              .address = address.c_str(),
+                              .connector = rail.device.placement.connector,
+                              .internal = rail.device.is_internal() ? 1 : 0};
       visit(arg, &view);
     }
     return UCS_OK;

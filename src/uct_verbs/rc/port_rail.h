@@ -18,7 +18,7 @@ class PortRail : public Rail, protected PortMonitor::Listener {
   [[nodiscard]] RailAddress address() const final;
   [[nodiscard]] bool up() const final { return port().up(); }
   [[nodiscard]] Reach reach(const RailAddress& remote, bool same_host) const final;
-  void amend(DeviceInfo& info) const override { info.megabits = port().megabits(); }
+  void amend(DeviceInfo& info) const override { port().amend(info); }
   void knock(const RailAddress& to, Bytes message) final;
   void send_control(const RailAddress& to, Bytes message, bool full_size) final {
     control_.send(to, message, full_size);
