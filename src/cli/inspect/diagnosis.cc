@@ -1,7 +1,7 @@
 #include "diagnosis.h"
 
-#include "address.h"
 #include "host_checks.h"
+#include "independence.h"
 #include "path_checks.h"
 #include "plan.h"
 #include "text.h"
@@ -12,76 +12,6 @@ namespace {
 constexpr unsigned kEnoughPaths = 2;
 
 using HostPair = std::pair<unsigned, unsigned>;
-using Groups = std::map<const Rail*, const Rail*>;  // each rail's representative
-
-bool share_cable(const Rail& one, const Rail& other) { return one.cable == other.cable; }
-
-bool share_card(const Rail& one, const Rail& other) {
-  return one.failure_domain == other.failure_domain || share_cable(one, other);
-}
-
-// Whether the loss of one cable may take both.
-bool share_fate(const Rail& one, const Rail& other) {
-  return share_cable(one, other) ||
-         ((has_arp_flux(one) || has_arp_flux(other)) && in_one_subnet(one.address, other.address));
-}
-
-Groups group(const Host& host, bool (*related)(const Rail&, const Rail&)) {
-  Groups groups;
-  for (const Rail& rail : host.rails) {
-    if (!rail.usable()) {
-      continue;
-    }
-    std::set<const Rail*> merged;
-    for (const auto& [other, representative] : groups) {
-      if (related(rail, *other)) {
-        merged.insert(representative);
-      }
-    }
-    for (auto& [other, representative] : groups) {
-      representative = merged.contains(representative) ? &rail : representative;
-    }
-    groups[&rail] = &rail;
-  }
-  return groups;
-}
-
-size_t count_groups(const std::set<const Rail*>& rails, const Groups& groups) {
-  std::set<const Rail*> distinct;
-  for (const Rail* rail : rails) {
-    distinct.insert(groups.at(rail));
-  }
-  return distinct.size();
-}
-
-// The most paths of which no two share an end, which is also the fewest cables whose loss parts
-// the two hosts.
-class Matching {
- public:
-  void add(const Rail* near, const Rail* far) { edges_[near].insert(far); }
-
-  unsigned size() {
-    for (const auto& [near, ends] : edges_) {
-      std::set<const Rail*> tried;
-      place(near, tried);
-    }
-    return taken_.size();
-  }
-
- private:
-  bool place(const Rail* near, std::set<const Rail*>& tried) {
-    for (const Rail* far : edges_.at(near)) {
-      if (tried.insert(far).second && (!taken_.contains(far) || place(taken_[far], tried))) {
-        taken_[far] = near;
-        return true;
-      }
-    }
-    return false;
-  }
-
-  std::map<const Rail*, std::set<const Rail*>> edges_;
-  std::map<const Rail*, const Rail*> taken_;
-};
 
 class Judge {
  public:
@@ -95,7 +25,7 @@ class Judge {
       }
     }
     check_hardware(0);
-    const unsigned rails = count_groups(working_[0], group(host, share_fate));
+    const unsigned rails = count_groups(working_[0], host, share_fate);
     if (rails < kEnoughPaths && !is_explained(0)) {
       result_
           .findings[too_few(rails == 0 ? "No rail leads off this host."
@@ -130,7 +60,7 @@ class Judge {
     unsigned fewest = UINT32_MAX;
     std::vector<HostPair> weak;
     for (const auto& [pair, own] : proved) {
-      const unsigned independent = count_independent(pair, own);
+      const unsigned independent = count_independent(own);
       fewest = std::min(fewest, independent);
       if (independent < kEnoughPaths) {
         weak.push_back(pair);
@@ -166,16 +96,6 @@ class Judge {
     return join(names);
   }
 
-  [[nodiscard]] unsigned count_independent(HostPair pair, const std::vector<Path>& paths) const {
-    const Groups near = group(result_.hosts[pair.first], share_fate);
-    const Groups far = group(result_.hosts[pair.second], share_fate);
-    Matching matching;
-    for (const Path& path : paths) {
-      matching.add(near.at(path[0].rail), far.at(path[1].rail));
-    }
-    return matching.size();
-  }
-
   [[nodiscard]] bool is_explained(unsigned host) const {
     return std::ranges::any_of(result_.findings, [&](const auto& entry) {
       return explains_missing_path(entry.first.fault) && entry.second.hosts.contains(host);
@@ -184,8 +104,8 @@ class Judge {
 
   void check_hardware(unsigned host) {
     const std::set<const Rail*>& rails = working_[host];
-    const auto all = [&](auto related) {
-      return rails.size() > 1 && count_groups(rails, group(result_.hosts[host], related)) == 1;
+    const auto all = [&](Relation related) {
+      return rails.size() > 1 && count_groups(rails, result_.hosts[host], related) == 1;
     };
     if (all(share_cable)) {
       result_

@@ -37,8 +37,7 @@ int dispatch(int argc, char** argv) {
   add_seconds("--wait", patience.rank_seconds, "How long to wait for the other ranks at each step");
   doctor->footer(
       "Alone, it checks this host's settings. It changes nothing and needs no root. The exit "
-      "status "
-      "is 0 if a job would survive the loss of any one cable, 1 if not, and 2 if it cannot "
+      "status is 0 if a job would survive the loss of any one cable, 1 if not, and 2 if it cannot "
       "tell.\n\nExample: ucxft run mpirun -H a,b ucxft doctor");
 
   for (CLI::App* command : {info, doctor}) {

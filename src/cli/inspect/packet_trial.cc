@@ -27,16 +27,16 @@ void check(bool succeeded, const Rail& rail) {
   }
 }
 
-void set_option(const Socket& socket, int level, int name, int value) {
+void set_option(const FileDescriptor& socket, int level, int name, int value) {
   setsockopt(socket.get(), level, name, &value, sizeof(value));
 }
 
 enum class Binding { kInterface, kAddressOnly };
 
 // A firewall may be open for UCX_TCP_PORT_RANGE alone, so the ports that peers call are within it.
-Socket open_socket(const Rail& rail, int type, Binding binding, unsigned first_port = 0,
-                   unsigned last_port = 0) {
-  Socket opened(
+FileDescriptor open_socket(const Rail& rail, int type, Binding binding, unsigned first_port = 0,
+                           unsigned last_port = 0) {
+  FileDescriptor opened(
       socket(SocketAddress(rail.address).family(), type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const std::string& name = rail.interface.name;
   check(opened.get() >= 0, rail);
@@ -53,7 +53,7 @@ Socket open_socket(const Rail& rail, int type, Binding binding, unsigned first_p
   throw std::runtime_error("UCX_TCP_PORT_RANGE has no free port left for " + name);
 }
 
-uint16_t port_of(const Socket& socket) {
+uint16_t port_of(const FileDescriptor& socket) {
   SocketAddress own({});
   socklen_t size = own.size();
   getsockname(socket.get(), own.get(), &size);
@@ -108,7 +108,7 @@ void PacketTrial::start(const Circle& circle, Observation& path) {
     setsockopt(probe.call.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
     SocketAddress listener(far_end.address, far_end.contact.tcp_port);
     if (connect(probe.call.get(), listener.get(), listener.size()) != 0 && errno != EINPROGRESS) {
-      probe.call = Socket();
+      probe.call = FileDescriptor();
     }
   }
 }
@@ -148,7 +148,7 @@ void PacketTrial::check_call(Probe& probe) {
                          : error == ECONNREFUSED ? Connect::kRefused
                          : error == EHOSTUNREACH ? Connect::kUnreachable
                                                  : Connect::kUnanswered;
-    probe.call = Socket();
+    probe.call = FileDescriptor();
   }
 }
 

@@ -1,30 +1,11 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <list>
-#include <utility>
 
 #include "plan.h"
+#include "ucxft/detail/file_descriptor.h"
 
 namespace ucxft::inspect {
-
-class Socket {
- public:
-  Socket() = default;
-  explicit Socket(int descriptor) : descriptor_(descriptor) {}
-  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  Socket& operator=(Socket&& other) noexcept {
-    std::swap(descriptor_, other.descriptor_);
-    return *this;
-  }
-  ~Socket() { close(descriptor_); }
-
-  [[nodiscard]] int get() const { return descriptor_; }
-
- private:
-  int descriptor_ = -1;
-};
 
 // Plain UDP and TCP over one rail's interface. Where a lane can only fail, these show why: which
 // protocol passes in which direction, at what size, and where it arrives.
@@ -50,8 +31,8 @@ class PacketTrial {
     Observation& path;
     const Rail& far_end;
     Label label;
-    Socket datagrams;  // its own, as packets for a silent neighbour fill a socket's buffer
-    Socket call;
+    FileDescriptor datagrams;  // its own, as packets for a silent neighbour fill a socket's buffer
+    FileDescriptor call;
     size_t round = 0;
   };
 
@@ -60,8 +41,8 @@ class PacketTrial {
   bool receive();
 
   Rail rail_;
-  Socket receiver_;
-  Socket listener_;  // the kernel accepts for it
+  FileDescriptor receiver_;
+  FileDescriptor listener_;  // the kernel accepts for it
   std::list<Probe> probes_;
 };
 
