@@ -14,7 +14,7 @@ endfunction()
 
 add_doctor_cases(tcp
   healthy under_ucxft_run mpich routed_and_ipv6 many_hosts stuck_rank alone
-  versions locked_memory switched_off one_path shared_card shared_cable
+  versions locked_memory switched_off one_path shared_card shared_cable card_and_tunnel
   arp reverse_path source_routing swapped_cables duplicate_address firewall firewall_rejects
   port_range
   mtu_mismatch switch_mtu no_path)

@@ -71,15 +71,28 @@ doctor_one_path() {
   says 'for 2 of 3 pairs'
 }
 
-# The two ports of a card are functions of one PCI device.
+# The ports of a card are functions of one PCI device.
+give_card() { # HOST RAIL...
+  local rail
+  on "$1" mount -t tmpfs tmpfs /sys/class/net
+  for rail in "${@:2}"; do
+    on "$1" mkdir "/sys/class/net/"{"rail$rail","0000:3b:00.$rail"}
+    on "$1" ln -s "../0000:3b:00.$rail" "/sys/class/net/rail$rail/device"
+  done
+}
+
+# 'ucxft run' does not count the second either.
+doctor_card_and_tunnel() {
+  cluster 1 2
+  give_card h0 0
+  alone h0 doctor
+  finds 'NOT PROTECTED' 'too-few-paths on h0'
+  says 'Only rail0 leads off this host'
+}
+
 doctor_shared_card() {
   cluster 2 2
-  local rail
-  on h1 mount -t tmpfs tmpfs /sys/class/net
-  for rail in 0 1; do
-    on h1 mkdir "/sys/class/net/"{rail$rail,0000:3b:00.$rail}
-    on h1 ln -s "../0000:3b:00.$rail" /sys/class/net/rail$rail/device
-  done
+  give_card h1 0 1
   launch_doctor 2 --timeout 15
   finds PROTECTED 'shared-card on h1'
 }
