@@ -79,7 +79,6 @@ is_cured_on() { # HOST...
   is_healthy
 }
 
-skip() { echo "skipped: $*" && exit $skipped; }
 need() { command -v "$1" >/dev/null || skip "no $1"; }
 
 # Evaluates a CMake JSON path in the report, which fails unless all of it is JSON.

@@ -32,7 +32,8 @@ fail() {
   die "FAILED in line ${BASH_LINENO[*]}: $*"
 }
 
-need_firewall() { nft list ruleset &>/dev/null || { echo "skipped: no nftables" && exit $skipped; }; }
+skip() { echo "skipped: $*" && exit $skipped; }
+need_firewall() { nft list ruleset &>/dev/null || skip "no nftables"; }
 
 eventually() { # WHAT CHECK...
   local deadline=$((SECONDS + patience))

@@ -193,8 +193,6 @@ class Process {
       return std::to_string(count_refusals(RLIMIT_NOFILE, open_descriptors(), 1));
     } else if (command == "exhaust_memory") {
       return std::to_string(count_refusals(RLIMIT_AS, mapped_bytes(), 1 << 19));
-    } else if (command == "exhaust_locked_memory") {
-      return std::to_string(count_refusals(RLIMIT_MEMLOCK, 0, 1 << 19));
     } else {
       throw std::runtime_error("there is no command '" + command + "'");
     }

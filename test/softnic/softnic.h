@@ -82,7 +82,6 @@ struct PacketInfo {
   int source_gid_index;  // 0 without a GRH
 
   [[nodiscard]] bool is_request() const { return kind <= PacketKind::kAtomicRequest; }
-  [[nodiscard]] bool is_response() const { return !is_request() && kind != PacketKind::kDatagram; }
   [[nodiscard]] bool is_ack() const {
     return kind >= PacketKind::kAck && kind <= PacketKind::kRnrNak;
   }

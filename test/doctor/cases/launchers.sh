@@ -14,13 +14,6 @@ doctor_healthy() {
   done < <(testnet bytes h1)
 }
 
-add_container_bridge() { # HOST
-  on "$1" ip -batch - <<END
-link add docker0 up type bridge
-address add 172.17.0.1/16 dev docker0
-END
-}
-
 # With the default settings, which take in every interface.
 doctor_under_ucxft_run() {
   cluster 2 2
@@ -126,6 +119,8 @@ doctor_info() {
   ends_with 0
   json_is sw rails 0 mode
   json_is 10.1.0.1 rails 0 address
+  json_is rail0 rails 0 interface
+  json_is 10.1.0.1 rails 1 address
   json_is OFF protected
   json_is shared-cable findings 0 fault
 

@@ -2,6 +2,8 @@
 
 // What tests of the lane contract post, and what a purge gives back.
 
+#include <gtest/gtest.h>
+
 #include <ostream>
 #include <string>
 #include <vector>
@@ -11,11 +13,20 @@
 namespace ucxft::test {
 
 inline Bytes bytes(const std::string& text) { return std::as_bytes(std::span(text)); }
+inline MutableBytes writable(std::string& text) { return std::as_writable_bytes(std::span(text)); }
 inline std::string text(Bytes data) {
   return {reinterpret_cast<const char*>(data.data()), data.size()};
 }
 
 using Statuses = std::vector<ucs_status_t>;
+
+// What the owner of an operation has heard, where no purge hands it back.
+struct Done final : Completion {
+  void complete(ucs_status_t status) override { statuses.push_back(status); }
+  void reissue(size_t /*delivered*/) override { ADD_FAILURE() << "a lane itself never reissues"; }
+
+  Statuses statuses;
+};
 
 // Bulk data, and what its owner has heard.
 struct Bulk final : Completion {

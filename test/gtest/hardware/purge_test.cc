@@ -63,10 +63,7 @@ TEST_P(Purge, IsExactWhereverTheRingEndsAndThePsnWraps) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Purge, testing::Values(Writer::kBuilder, Writer::kVerbs),
-                         [](const auto& test) {
-                           return test.param == Writer::kBuilder ? "Builder" : "IbvPostSend";
-                         });
+INSTANTIATE_TEST_SUITE_P(, Purge, testing::Values(Writer::kBuilder, Writer::kVerbs), writer_name);
 
 class Token : public CardTest {
  protected:

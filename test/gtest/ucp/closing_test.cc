@@ -11,13 +11,12 @@ class Closing : public PairTest {};
 ON_EVERY_TRANSPORT(Closing);
 
 TEST_P(Closing, EveryKindOfFlushEnds) {
-  const ucp_request_param_t plain{};
   const ucp_send_callback_t ignore = [](void* /*request*/, ucs_status_t /*status*/) {};
   const std::array<std::function<ucs_status_t()>, 6> flushes{
       [&] { return wait(flush(link)); },
       [&] { return wait(ucp_ep_flush_nb(link, 0, ignore)); },
       [&] { return ucp_ep_flush(link); },
-      [&] { return wait(ucp_worker_flush_nbx(sender.worker, &plain)); },
+      [&] { return wait(ucp_worker_flush_nbx(sender.worker, &kPlain)); },
       [&] { return wait(ucp_worker_flush_nb(sender.worker, 0, ignore)); },
       [&] { return ucp_worker_flush(sender.worker); }};
   for (const auto& flush_and_wait : flushes) {

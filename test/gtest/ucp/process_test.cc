@@ -94,12 +94,11 @@ TEST_P(Threads, ShareWorkersAndEachKeepTheirOwnOrder) {
   ASSERT_EQ(ucp_worker_query(sender.worker, &attr), UCS_OK);
   ASSERT_EQ(attr.thread_mode, UCS_THREAD_MODE_MULTI);
   const auto exchange = [&](ucp_tag_t tag) {
-    const ucp_request_param_t plain{};
     for (size_t i = 0; i < 60; ++i) {
       const std::string data = pattern(kEachProtocol[i % 3], tag + i);
       std::string into(data.size(), 0);
-      void* sent = ucp_tag_send_nbx(link, data.data(), data.size(), tag, &plain);
-      void* got = ucp_tag_recv_nbx(receiver.worker, into.data(), into.size(), tag, kExact, &plain);
+      void* sent = ucp_tag_send_nbx(link, data.data(), data.size(), tag, &kPlain);
+      void* got = ucp_tag_recv_nbx(receiver.worker, into.data(), into.size(), tag, kExact, &kPlain);
       ASSERT_EQ(std::pair(wait(sent), wait(got)), std::pair(UCS_OK, UCS_OK));
       ASSERT_TRUE(into == data);
     }

@@ -8,7 +8,6 @@ namespace ucxft::test {
 namespace {
 
 const ucp_datatype_t kBytes = ucp_dt_make_contig(1);
-constexpr ucp_request_param_t kPlain{};
 
 // The user's part of a request. As in MPI, the callbacks leave their notes there.
 struct UserArea {

@@ -258,9 +258,8 @@ TEST_F(Huge, AMessageOfOverFourGibibytesArrives) {
   Node& receiver = add_node();
   Call& got = new_call();
   const ucp_request_param_t param = got.as_tag_receive();
-  const ucp_request_param_t plain{};
   got.started(ucp_tag_recv_nbx(receiver.worker, to.data, kSize, 1, kExact, &param));
-  ucs_status_ptr_t sent = ucp_tag_send_nbx(sender.connect(receiver), from.data, kSize, 1, &plain);
+  ucs_status_ptr_t sent = ucp_tag_send_nbx(sender.connect(receiver), from.data, kSize, 1, &kPlain);
   // It may well take longer than one wait allows.
   for (int waits = 0; waits < 8 && wait(got) == UCS_INPROGRESS; ++waits) {
   }

@@ -13,6 +13,7 @@
 #include <set>
 #include <thread>
 
+#include "gtest/common/operations.h"
 #include "gtest/common/pattern.h"
 #include "uct_shm/device.h"
 
@@ -22,24 +23,13 @@ namespace {
 using namespace std::chrono_literals;
 using State = Lane::State;
 using Frames = std::vector<std::string>;
-using Statuses = std::vector<ucs_status_t>;
 
-Bytes bytes(const std::string& text) { return std::as_bytes(std::span(text)); }
-MutableBytes writable(std::string& text) { return std::as_writable_bytes(std::span(text)); }
-std::string text(Bytes data) { return {reinterpret_cast<const char*>(data.data()), data.size()}; }
 uint64_t address_of(Bytes memory) { return reinterpret_cast<uintptr_t>(memory.data()); }
 
 std::unique_ptr<Device> open(const std::set<std::string>& allowed) {
   auto devices = shm::open_devices([&](const std::string& name) { return allowed.contains(name); });
   return devices.empty() ? nullptr : std::move(devices.front());
 }
-
-struct Done final : Completion {
-  void complete(ucs_status_t status) override { statuses.push_back(status); }
-  void reissue(size_t /*delivered*/) override { ADD_FAILURE() << "nothing is ever reissued"; }
-
-  Statuses statuses;
-};
 
 // A worker with its rail and one lane.
 struct Side final : RailOwner, LaneOwner {
@@ -185,8 +175,7 @@ TEST_P(ShmTest, ARingKeepsTheOrderOfEverySizeLapAfterLap) {
   Frames sent;
   for (size_t total = 0, refusals = 0; total < (8U << 20) || refusals < 3;) {
     // With no zero in it, stale payload would pass for a record's first word.
-    const std::string frame =
-        pattern(1 + random() % (random() % 4 == 0 ? kMaxFrame : 130), total);
+    const std::string frame = pattern(1 + random() % (random() % 4 == 0 ? kMaxFrame : 130), total);
     if (a.send(frame)) {
       total += sent.emplace_back(frame).size();
     } else {

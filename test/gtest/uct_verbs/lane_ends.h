@@ -19,20 +19,9 @@ using Kind = Operation::Kind;
 using State = Lane::State;
 using Frames = std::vector<std::string>;
 
-inline MutableBytes writable(std::string& text) { return std::as_writable_bytes(std::span(text)); }
-
 inline RemoteMemory remote(const std::string& memory, const Registration& registration) {
   return {reinterpret_cast<uintptr_t>(memory.data()), registration.remote_key};
 }
-
-struct Done final : Completion {
-  void complete(ucs_status_t status) override { statuses.push_back(status); }
-  void reissue(size_t /*delivered*/) override {
-    ADD_FAILURE() << "only the purge's callback reissues";
-  }
-
-  Statuses statuses;
-};
 
 struct Worker final : RailOwner {
   explicit Worker(Device& device) : device(device), rail(device.open_rail(*this, poller)) {}

@@ -22,15 +22,27 @@ one_subnet() {
   done
 }
 
-case_one_subnet() {
-  network 2 2
-  one_subnet h0 h1
+add_container_bridge() { # HOST
+  on "$1" ip -batch - <<END
+link add docker0 up type bridge
+address add 172.17.0.1/16 dev docker0
+END
+}
+
+# Rail 0 falls silent and comes back. Then a rank's rail 1 loses its carrier.
+start_and_cut_each_rail() { # RANK
   start
   run_traffic
   survives silent 1 0
   plug h1 0
   carries 1 0
-  survives down 0 1
+  survives down "$1" 1
+}
+
+case_one_subnet() {
+  network 2 2
+  one_subnet h0 h1
+  start_and_cut_each_rail 0
   finish
 }
 
@@ -108,9 +120,8 @@ case_container_bridge() {
   network 2 2
   local host
   for host in h0 h1; do
+    add_container_bridge $host
     on $host ip -batch - <<END
-link add docker0 up type bridge
-address add 172.17.0.1/16 dev docker0
 link add container master docker0 up type veth peer name inside
 link set inside up
 END
@@ -136,12 +147,7 @@ case_host_routes() {
       on h$host ip route add "10.$((rail + 1)).0.$((2 - host))/32" dev rail$rail
     done
   done
-  start
-  run_traffic
-  survives silent 1 0
-  plug h1 0
-  carries 1 0
-  survives down 1 1
+  start_and_cut_each_rail 1
   finish
 }
 
@@ -152,12 +158,7 @@ case_ipv6_only() {
     set_sysctl h$host ipv6/conf/all/disable_ipv6 0
     for rail in 0 1; do readdress h$host $rail "fd00:$rail::$((host + 1))/64" nodad; done
   done
-  start
-  run_traffic
-  survives silent 1 0
-  plug h1 0
-  carries 1 0
-  survives down 1 1
+  start_and_cut_each_rail 1
   readdress h1 0 fd00:0::77/64 nodad
   flows
   drain

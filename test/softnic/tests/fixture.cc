@@ -8,9 +8,6 @@
 namespace softnic::test {
 namespace {
 
-constexpr int kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
-                        IBV_ACCESS_REMOTE_ATOMIC;
-
 template <class Object>
 Owned<Object> own(Object* object, int (*destroy)(Object*)) {
   if (object == nullptr) {
@@ -50,7 +47,7 @@ End::End(int device, const Options& options)
       memory(1 << 21),
       context(own(open_device(device), ibv_close_device)),
       pd(own(ibv_alloc_pd(context.get()), ibv_dealloc_pd)),
-      mr(own(ibv_reg_mr(pd.get(), memory.data(), memory.size(), kAccess), ibv_dereg_mr)),
+      mr(own(ibv_reg_mr(pd.get(), memory.data(), memory.size(), kAllAccess), ibv_dereg_mr)),
       channel(own(ibv_create_comp_channel(context.get()), ibv_destroy_comp_channel)),
       cq(own(create_cq(context.get(), channel.get(), options), ibv_destroy_cq)),
       srq(nullptr, ibv_destroy_srq),
@@ -102,7 +99,7 @@ int End::try_connect(const End& peer, const std::function<void(ibv_qp_attr&)>& a
                          .rq_psn = kFirstPsn,
                          .sq_psn = kFirstPsn,
                          .dest_qp_num = peer.qp->qp_num,
-                         .qp_access_flags = kAccess,
+                         .qp_access_flags = kAllAccess,
                          .ah_attr = peer.address(),
                          .pkey_index = options.pkey_index,
                          .max_rd_atomic = 2,

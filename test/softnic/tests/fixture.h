@@ -16,6 +16,8 @@ namespace softnic::test {
 constexpr uint32_t kMtu = 1024;
 constexpr uint32_t kFirstPsn = 0xfffffe;  // so that almost every test crosses the wrap
 constexpr uint32_t kQkey = 0x1234;
+constexpr int kAllAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+                           IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 constexpr int kRetries = 2;
 constexpr std::chrono::nanoseconds kOneTry{4096LL << 18};
 

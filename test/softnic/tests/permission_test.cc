@@ -4,8 +4,6 @@
 namespace softnic::test {
 namespace {
 
-constexpr int kEverything = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
-                            IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 constexpr uint32_t kLength = 104;  // too long for a CQE
 
 struct Operation {
@@ -28,7 +26,7 @@ struct Key {
         mr(ibv_reg_mr(flaw == Flaw::kOtherDomain ? other.get() : end.pd.get(),
                       end.memory.data() + (flaw == Flaw::kStartsLate ? 1 : 0),
                       length - (flaw == Flaw::kEndsEarly ? 1 : 0),
-                      flaw == Flaw::kLacksAccess ? lesser_access : kEverything),
+                      flaw == Flaw::kLacksAccess ? lesser_access : kAllAccess),
            ibv_dereg_mr),
         value(mr->rkey) {
     if (flaw == Flaw::kDeregistered) {
@@ -55,7 +53,7 @@ TEST_F(Permission, RemoteKeyMustCoverAndAllowTheOperation) {
     for (const Flaw flaw : kFlaws) {
       start();
       const auto before = b->bytes(0, length);
-      const Key key(*b, flaw, length, kEverything & ~needs);
+      const Key key(*b, flaw, length, kAllAccess & ~needs);
       ibv_send_wr remote = request(1, opcode);
       (needs == IBV_ACCESS_REMOTE_ATOMIC ? remote.wr.atomic.rkey : remote.wr.rdma.rkey) = key.value;
       ASSERT_EQ(run(remote, a->range(0, length)),
@@ -112,7 +110,7 @@ TEST_F(Permission, WriteThatEndsBeyondTheRegionPlacesNothing) {
 
 TEST_F(Permission, QueuePairMustEnableTheOperation) {
   for (const Operation& operation : kOperations) {
-    for (const int access : {operation.needs, kEverything & ~operation.needs}) {
+    for (const int access : {operation.needs, kAllAccess & ~operation.needs}) {
       start();
       b->reconnect(*a, [&](ibv_qp_attr& attributes) { attributes.qp_access_flags = access; });
       EXPECT_EQ(run(request(1, operation.opcode), a->range(0, operation.length)),

@@ -161,9 +161,7 @@ TEST_P(CutQueue, CatchesACardThatForgetsItsPsn) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, CutQueue, testing::Values(Writer::kBuilder, Writer::kVerbs),
-                         [](const auto& test) {
-                           return test.param == Writer::kBuilder ? "Builder" : "IbvPostSend";
-                         });
+                         writer_name);
 
 TEST_F(Card, InvalidationOfAnIdleQueuePairWaitsForItsNopAndTheLastWqe) {
   for (const bool event_first : {false, true}) {

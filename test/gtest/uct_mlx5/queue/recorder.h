@@ -8,6 +8,7 @@
 #include <ostream>
 #include <vector>
 
+#include "gtest/common/pattern.h"
 #include "ucxft/mlx5/operation.h"
 
 namespace ucxft::mlx5 {
@@ -18,13 +19,10 @@ inline std::ostream& operator<<(std::ostream& out, Fault fault) { return out << 
 inline void* context(uintptr_t id) { return reinterpret_cast<void*>(id); }
 inline uintptr_t id_of(void* context) { return reinterpret_cast<uintptr_t>(context); }
 
-// Bytes that are never 0 and differ from seed to seed.
-inline std::vector<std::byte> pattern(size_t size, size_t seed = 0) {
-  std::vector<std::byte> bytes(size);
-  for (size_t i = 0; i < size; ++i) {
-    bytes[i] = static_cast<std::byte>(1 + (seed * 37 + i) % 251);
-  }
-  return bytes;
+inline std::vector<std::byte> pattern_bytes(size_t size, size_t seed = 0) {
+  const std::string data = test::pattern(size, seed);
+  const Bytes bytes = std::as_bytes(std::span(data));
+  return {bytes.begin(), bytes.end()};
 }
 
 inline std::vector<std::byte> payload_of(const Wqe& wqe, size_t offset = 0) {

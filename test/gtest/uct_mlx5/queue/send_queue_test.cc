@@ -83,9 +83,9 @@ TEST_F(Queue, KeepsOneBlockForTheFinalNop) {
 }
 
 TEST_F(Queue, RefusesWhatNoWqeCanCarry) {
-  EXPECT_EQ(queue.post_send_inline(pattern(500), pattern(489)), UCS_ERR_EXCEEDS_LIMIT);
+  EXPECT_EQ(queue.post_send_inline(pattern_bytes(500), pattern_bytes(489)), UCS_ERR_EXCEEDS_LIMIT);
   EXPECT_EQ(queue.post_read({}, std::vector(62, list(1)[0])), UCS_ERR_EXCEEDS_LIMIT);
-  EXPECT_EQ(queue.post_send(pattern(1), list(kMaxMessageSize)), UCS_ERR_EXCEEDS_LIMIT);
+  EXPECT_EQ(queue.post_send(pattern_bytes(1), list(kMaxMessageSize)), UCS_ERR_EXCEEDS_LIMIT);
   EXPECT_EQ(queue.post_write({}, std::vector(2, list(1U << 31)[0])), UCS_ERR_EXCEEDS_LIMIT);
   EXPECT_TRUE(queue.idle());
 }
@@ -119,7 +119,7 @@ TEST_F(Queue, NeverHasHalfThePsnRangeOutstanding) {
 TEST_F(Queue, RetiresAllUpToTheCompletedWqe) {
   EXPECT_EQ(queue.attach_flush(context(9)), UCS_OK);
   send(1);
-  attached(queue.post_send_inline(pattern(100), {}));
+  attached(queue.post_send_inline(pattern_bytes(100), {}));
   const WqeIndex second = queue.last_posted();
   flush();
   get(1);
@@ -207,14 +207,15 @@ TEST(Doorbell, CopiesALoneWqeAndRingsABurstOnce) {
       EXPECT_EQ(std::exchange(bench.memory.uar, {}), expected);
       EXPECT_EQ(be32toh(bench.memory.record[1]), bench.queue.producer().value());
     };
-    bench.attached(bench.queue.post_send_inline(pattern(150), {}));  // Across the ring's end.
+    bench.attached(bench.queue.post_send_inline(pattern_bytes(150), {}));  // Across the ring's end.
     EXPECT_EQ(bench.memory.record[1], 0U);
     expect_rung(0, blueflame ? 3 * kBlockSize : 8);
     expect_rung(1, 0);
     bench.send(1);
     bench.send(1);
     expect_rung(1, 8);
-    bench.attached(bench.queue.post_send_inline(pattern(250), {}));  // Larger than the register.
+    bench.attached(
+        bench.queue.post_send_inline(pattern_bytes(250), {}));  // Larger than the register.
     expect_rung(0, 8);
   }
 }
@@ -253,7 +254,7 @@ TEST(Grant, IsAnOrdinaryMessageUnlessTheOwnerSaysSo) {
     config.is_bare_grant = predicate;
     Bench bench(config);
     bench.grant();
-    bench.attached(bench.queue.post_send_inline(pattern(1), {}, {.immediate = 6}));
+    bench.attached(bench.queue.post_send_inline(pattern_bytes(1), {}, {.immediate = 6}));
     bench.attached(bench.queue.post_send_inline({}, {}));
     EXPECT_EQ(bench.purge(token(0, 0)), UCS_OK);
     EXPECT_EQ(bench.owner.reported_ids(), (predicate ? Ids{1, 2} : Ids{0, 1, 2}));
@@ -339,13 +340,13 @@ TEST(CorruptQueue, IsRefusedWholeOrAccountsForEveryContext) {
     std::minstd_rand random(seed + 1);
     Bench bench;
     bench.send(600);
-    bench.attached(bench.queue.post_send_inline(pattern(8), pattern(100)));
+    bench.attached(bench.queue.post_send_inline(pattern_bytes(8), pattern_bytes(100)));
     bench.put(700);
     bench.flush();
     bench.grant();
     bench.attached(bench.queue.post_nop());
     bench.get(300);
-    bench.attached(bench.queue.post_send(pattern(20), std::vector(3, list(9)[0])));
+    bench.attached(bench.queue.post_send(pattern_bytes(20), std::vector(3, list(9)[0])));
     for (uint32_t hits = 1 + random() % 4; hits > 0; --hits) {
       const uint32_t block = random() % bench.queue.outstanding_blocks();
       const uint32_t offset = random() % (random() % 2 == 0 ? 8 : kBlockSize);

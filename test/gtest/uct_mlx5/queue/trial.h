@@ -12,6 +12,10 @@
 
 namespace ucxft::mlx5 {
 
+inline std::string writer_name(const testing::TestParamInfo<Writer>& test) {
+  return test.param == Writer::kBuilder ? "Builder" : "IbvPostSend";
+}
+
 // Where the script lies: how many blocks before the ring's end, and PSNs before the wrap.
 struct Placement {
   uint32_t blocks_to_end = 0;
@@ -111,7 +115,7 @@ class Trial {
   }
 
   [[nodiscard]] std::vector<std::byte> data(uint32_t step) const {
-    return pattern(script_[step].length, step);
+    return pattern_bytes(script_[step].length, step);
   }
   [[nodiscard]] Remote target(uint32_t step) const {
     return {remote_.address(step), remote_.mr->rkey};

@@ -187,7 +187,7 @@ TEST(Builder, WritesTheBytesOfEveryVectorButAtomics) {
 }
 
 TEST(Builder, PutsAnInlineHeaderBeforeAListAtEveryPlaceInTheRing) {
-  const auto whole = pattern(400);
+  const auto whole = pattern_bytes(400);
   const Bytes header = Bytes(whole).first(100);
   const auto address = reinterpret_cast<uint64_t>(whole.data());
   const std::vector<Sge> list = {{address + 100, 50, 7}, {address + 150, 250, 8}};
