@@ -4,11 +4,27 @@
 # shellcheck source=contrib/lib/build.sh
 source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 
-compare_with_peers() { # [OPTION...]
+bench_python=(env "PYTHONPATH=$root/contrib" "$root/.env/bench/bin/python" -B -m)
+
+prepare_comparison() { # TARGET...
   need_conda "the comparison with the peers"
-  build bench_programs >&2
+  build "$@" >&2
   update_environment "$root/.env/bench" "$root/contrib/bench/environment.yml"
-  PYTHONPATH=$root/contrib testnet run -- "$root/.env/bench/bin/python" -B -m bench "$@"
+}
+
+compare_with_peers() { # [OPTION...]
+  prepare_comparison bench_programs
+  testnet run -- "${bench_python[@]}" bench "$@"
+}
+
+plot_cable_pull() {
+  local stack lines
+  (($# == 0)) || die "bench cable takes no arguments"
+  prepare_comparison ucxft_cli timeline_probe
+  lines=$(for stack in ucxft stock; do
+    testnet run -- "$root/contrib/lib/bench_cable.sh" $stack || exit
+  done)
+  "${bench_python[@]}" bench.cable "$root/docs/cable-pull.svg" <<<"$lines"
 }
 
 run_bench_script() { # NAME [OPTION...]
@@ -27,6 +43,7 @@ bench() { # [NAME] [OPTION...]
   need_test_network
   case ${1--} in
     -*) compare_with_peers "$@" ;;
+    cable) plot_cable_pull "${@:2}" ;;
     *) run_bench_script "$@" ;;
   esac
 }

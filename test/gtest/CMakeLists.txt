@@ -43,3 +43,5 @@ add_test(NAME example COMMAND ${PROJECT_SOURCE_DIR}/contrib/testnet isolate env 
                               $<TARGET_FILE:failover_drill>)
 set_tests_properties(example PROPERTIES LABELS example TIMEOUT 60
   PASS_REGULAR_EXPRESSION "received 1.*failover on lo: drill.*received 2.*received 3.*generation 2, healthy")
+set_source_files_properties(ucp/settings_test.cc PROPERTIES
+  COMPILE_DEFINITIONS UCXFT_SETTINGS_PAGE="${PROJECT_SOURCE_DIR}/docs/settings.md")

@@ -8,6 +8,7 @@ function(add_probe name)
 endfunction()
 
 add_probe(rails mpi_support)
+add_probe(timeline mpi_support)
 add_probe(startup mpi_support)
 add_probe(keeper mpi_support)
 add_probe(matching PkgConfig::STOCK_UCP)

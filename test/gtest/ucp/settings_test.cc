@@ -1,5 +1,8 @@
 // Settings as people type them, and the devices and modes that follow.
 
+#include <fstream>
+#include <map>
+#include <regex>
 #include <set>
 
 #include "gtest/ucp/fixture.h"
@@ -41,13 +44,17 @@ class Settings : public UcpTest {
     return status != UCS_OK ? status : ucp_init(&params, config_, &context_);
   }
 
+  std::string describe_settings() {
+    return printed(
+        [&](FILE* stream) { ucp_config_print(config_, stream, "", UCS_CONFIG_PRINT_CONFIG); });
+  }
+
   // The setting as the library understood it.
   std::string understood(const std::string& name, const std::string& value) {
     if (init({{"UCX_TLS", "self"}, {name, value}}) != UCS_OK) {
       return "refused";
     }
-    const std::string text = printed(
-        [&](FILE* stream) { ucp_config_print(config_, stream, "", UCS_CONFIG_PRINT_CONFIG); });
+    const std::string text = describe_settings();
     const size_t start = text.find(name + "=") + name.size() + 1;
     return text.substr(start, text.find('\n', start) - start);
   }
@@ -100,6 +107,40 @@ const std::string kCard0 = "rc_mlx5/mlx5_0:1";
 const std::string kCard1 = "rc_mlx5/mlx5_1:1";
 const std::string kLoopback = "tcp/lo";
 const Names kRefused{"refused"};
+
+// The manual gives the settings of RDMA fabrics by their widest names.
+TEST_F(Settings, TheManualListsEachWithItsDefault) {
+  std::map<std::string, std::string> listed;
+  std::ifstream manual(UCXFT_SETTINGS_PAGE);
+  const std::regex row(R"(\| `(UCX_\w+)` \| (?:`([^`]+)`|none) \|.*)");
+  std::smatch match;
+  for (std::string line; std::getline(manual, line);) {
+    if (std::regex_match(line, match, row)) {
+      listed[match[1]] = match[2];
+    }
+  }
+
+  ASSERT_EQ(init({}), UCS_OK);
+  const std::string defaults = describe_settings();
+  std::set<std::string> unseen;
+  for (const auto& [name, value] : listed) {
+    unseen.insert(name);
+    EXPECT_EQ(init({{name, value}}), UCS_OK) << name;
+    EXPECT_EQ(describe_settings(), defaults) << name << " has another default";
+  }
+  std::istringstream lines(defaults);
+  const std::regex narrow("UCX_RC_(MLX5|VERBS)_");
+  for (std::string line; std::getline(lines, line);) {
+    const std::string name = line.substr(0, line.find('='));
+    const Names spellings{name, std::regex_replace(name, narrow, "UCX_RC_"),
+                          std::regex_replace(name, narrow, "UCX_IB_")};
+    const auto found =
+        std::ranges::find_if(spellings, [&](const auto& one) { return listed.contains(one); });
+    ASSERT_NE(found, spellings.end()) << name << " is not in the manual";
+    unseen.erase(*found);
+  }
+  EXPECT_EQ(unseen, std::set<std::string>()) << "the library has no such settings";
+}
 
 TEST_F(Settings, CaseSpacesAndUnitsDoNotMatter) {
   const std::vector<std::array<const char*, 3>> spellings{
