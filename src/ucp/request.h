@@ -64,8 +64,8 @@ struct alignas(16) Request : Link<> {
 
   ucp_tag_t tag = 0;
   ucp_tag_t tag_mask = 0;
-  uint64_t count =
-      0;  // a receive's place in posting order, a stream's unit, or the unfinished parts
+  // A receive's place in posting order, a stream's unit, or the unfinished parts.
+  uint64_t count = 0;
   ucp_tag_recv_info_t info{};
   Request* next_free;  // only while it is free
 };

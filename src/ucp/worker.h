@@ -161,6 +161,7 @@ class Worker {
   unsigned look_at_clock();
   void tick(Time now);
   void run_drill();
+  [[nodiscard]] bool keep_and_want_more();
   [[nodiscard]] Time next_deadline() const;
   void keep_until(Time deadline, bool (*done)(const Peer& peer));
 

@@ -123,7 +123,7 @@ bool Worker::has_work_for_owner() {
 bool Worker::arm() {
   sleeper_signalled_ = false;
   const bool was_on_short_leash = on_short_leash_;
-  const bool quiet = keep() > Clock::now();
+  const bool quiet = !keep_and_want_more();
   sleeper_signalled_ = false;
   // The owner is about to sleep, and only the keeper can watch its lanes meanwhile.
   on_short_leash_ = was_on_short_leash;
@@ -263,6 +263,11 @@ Time Worker::keep() {
   return armed && settled ? next_deadline() : now;
 }
 
+bool Worker::keep_and_want_more() {
+  const Time next = keep();  // In one expression, the clock might be read first.
+  return next <= Clock::now();
+}
+
 Time Worker::next_deadline() const {
   Time deadline = std::min(rails_deadline_, roll_call_.deadline());
   static_cast<void>(watched_.find([&](const Connection& connection) {
@@ -274,7 +279,7 @@ Time Worker::next_deadline() const {
 
 void Worker::keep_until(Time deadline, bool (*done)(const Peer& peer)) {
   for (;;) {
-    const bool more_now = keep() <= Clock::now();
+    const bool more_now = keep_and_want_more();
     if (Clock::now() >= deadline ||
         std::ranges::all_of(peers_, [&](const auto& entry) { return done(*entry.second); })) {
       return;

@@ -110,8 +110,21 @@ void Config::modify(const char* name, const char* value) {
   }
 }
 
+// UCS would leave the transports' prefixes out, so their tables are printed one by one.
 void Config::print(FILE* stream, const char* title, ucs_config_print_flags_t flags) const {
-  print_values(stream, title, &values_, table(), flags);
+  std::vector<ucs_config_field_t> plain;
+  const ucs_config_field_t* field = table();
+  for (; field->parser.read != ucs_config_sscanf_table; ++field) {
+    plain.push_back(*field);
+  }
+  plain.emplace_back();
+  print_values(stream, title, &values_, plain.data(), nullptr, flags);
+  for (; field->name != nullptr; ++field) {
+    print_values(stream, title, reinterpret_cast<const char*>(&values_) + field->offset,
+                 static_cast<ucs_config_field_t*>(const_cast<void*>(field->parser.arg)),
+                 field->name,
+                 static_cast<ucs_config_print_flags_t>(flags & ~UCS_CONFIG_PRINT_HEADER));
+  }
 }
 
 void Config::report_unused() const { ucs_config_parser_print_env_vars_once(prefix_.c_str()); }

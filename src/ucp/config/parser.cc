@@ -49,14 +49,14 @@ ucs_status_t set_value(void* values, ucs_config_field_t* fields, const char* nam
 }
 
 void print_values(FILE* stream, const char* title, const void* values, ucs_config_field_t* fields,
-                  ucs_config_print_flags_t flags) {
+                  const char* table_prefix, ucs_config_print_flags_t flags) {
   [&](auto... common) {
     if constexpr (requires { ucs_config_parser_print_opts(common..., nullptr); }) {
       ucs_config_parser_print_opts(common..., nullptr);
     } else {  // before 1.19 it had no filter
       ucs_config_parser_print_opts(common...);
     }
-  }(stream, title, values, fields, nullptr, UCS_DEFAULT_ENV_PREFIX, flags);
+  }(stream, title, values, fields, table_prefix, UCS_DEFAULT_ENV_PREFIX, flags);
 }
 
 // UCS can tell this itself only from 1.20.

@@ -17,7 +17,7 @@ namespace ucxft::config {
                                      const char* value);
 
 void print_values(FILE* stream, const char* title, const void* values, ucs_config_field_t* fields,
-                  ucs_config_print_flags_t flags);
+                  const char* table_prefix, ucs_config_print_flags_t flags);
 
 // Whether a part of stock UCX that is loaded has this setting.
 [[nodiscard]] bool stock_has_setting(std::string_view name);

@@ -48,7 +48,10 @@ bool Put::run() {
     const Range piece = take_range(kMaxReply);
     put_as_frames(peer_, {data_ + piece.offset, piece.length}, region_, address_ + piece.offset);
   }
-  peer_.worker().exchanges().settle_later(*this);
+  // Not before, or the keeper would never find it settled, and spin while the lane is full.
+  if (ranges_.empty()) {
+    peer_.worker().exchanges().settle_later(*this);
+  }
   return ranges_.empty();
 }
 

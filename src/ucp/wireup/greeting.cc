@@ -1,6 +1,7 @@
 #include "ucp/wireup/greeting.h"
 
 #include "common/error.h"
+#include "common/socket_option.h"
 
 namespace ucxft::wireup {
 
@@ -11,8 +12,7 @@ FileDescriptor open_socket(const ucs_sock_addr_t& address) {
   }
   FileDescriptor result(
       socket(address.addr->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  const int on = 1;
-  if (!result || setsockopt(result.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0) {
+  if (!result || !set_option(result, SOL_SOCKET, SO_REUSEADDR, 1)) {
     throw_errno("socket");
   }
   return result;

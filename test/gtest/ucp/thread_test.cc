@@ -102,6 +102,34 @@ TEST_P(Sleepers, AreWokenByAMessageThatTheKeeperTook) {
   }
 }
 
+TEST_P(Sleepers, MaySleepWhileALongPutWaitsForRoom) {
+  const std::string data = pattern(size_t{16} << 20);
+  const Window window(receiver, link, data.size());
+  ASSERT_TRUE(delivers(link, receiver));
+  // While its owner is in a callback, nobody drives the receiver.
+  const Call* written = nullptr;
+  std::function<void()> meanwhile = [&] {
+    written = &put(link, data, window, 0);
+    EXPECT_TRUE(eventually([&] {
+      ucp_worker_progress(sender.worker);
+      return ucp_worker_arm(sender.worker) == UCS_OK;
+    }));
+  };
+  ucp_request_param_t param{
+      .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+      .user_data = &meanwhile};
+  param.cb.recv = [](void*, ucs_status_t, const ucp_tag_recv_info_t*, void* call) {
+    (*static_cast<std::function<void()>*>(call))();
+  };
+  void* request = ucp_tag_recv_nbx(receiver.worker, nullptr, 0, 1, kExact, &param);
+  ucp_request_cancel(receiver.worker, request);
+  ucp_request_free(request);
+  ASSERT_NE(written, nullptr);
+  ASSERT_EQ(wait(*written), UCS_OK);
+  ASSERT_EQ(wait(flush(link)), UCS_OK);
+  EXPECT_TRUE(window.holds(0, data));
+}
+
 TEST_P(Sleepers, WithAnEpollOfTheirOwnGetTheirUserData) {
   const int epoll = epoll_create1(EPOLL_CLOEXEC);
   Node& node = add_node(with_wakeup(
