@@ -18,6 +18,9 @@ endif()
 file(GLOB test_sources CONFIGURE_DEPENDS tests/*.cc)
 add_executable(softnic_test ${test_sources})
 target_link_libraries(softnic_test PRIVATE ucxft_softnic PkgConfig::UCXFT_VERBS GTest::gtest_main)
+string(REGEX REPLACE "^[0-9]+\\.[0-9]+\\.([0-9]+).*" \\1 rdma_core ${UCXFT_VERBS_libmlx5_VERSION})
+set_source_files_properties(tests/scatter_test.cc
+                            PROPERTIES COMPILE_DEFINITIONS RDMA_CORE_VERSION=${rdma_core})
 add_test(NAME softnic.model COMMAND softnic_test)
 set_tests_properties(softnic.model PROPERTIES TIMEOUT 300)
 

@@ -46,10 +46,16 @@ TEST_F(Scatter, ResponseUsesItOnlyIfAllIsSignalledOrItIsAllowed) {
   EXPECT_TRUE(fetch_uses_cqe({.signal_all = true}, 32));
   EXPECT_FALSE(fetch_uses_cqe({.signal_all = true}, 33));
   EXPECT_TRUE(fetch_uses_cqe({.signal_all = true}, 8, IBV_WR_ATOMIC_FETCH_AND_ADD));
-  EXPECT_TRUE(fetch_uses_cqe({.cqe_size = 128, .signal_all = true}, 64));
   EXPECT_TRUE(fetch_uses_cqe({.create_flags = MLX5DV_QP_CREATE_ALLOW_SCATTER_TO_CQE}, 32));
   EXPECT_FALSE(fetch_uses_cqe(
       {.signal_all = true, .create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE}, 32));
+}
+
+TEST_F(Scatter, ResponseFillsHalfOfALargeCqe) {
+  if (RDMA_CORE_VERSION < 65) {
+    GTEST_SKIP() << "an older libmlx5 may copy it from the wrong place (rdma-core's pull 1743)";
+  }
+  EXPECT_TRUE(fetch_uses_cqe({.cqe_size = 128, .signal_all = true}, 64));
 }
 
 TEST_F(Scatter, UnsignalledResponseGoesToMemory) {
