@@ -1,6 +1,7 @@
 #include "environment.h"
 #include "programs.h"
 #include "subcommands.h"
+#include "ucxft/detail/required_paths.h"
 
 namespace ucxft::cli {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 // It tries one rail at a time, which is no news and no shortage.
 int inspect(const std::vector<std::string>& command) {
   set_variable("UCXFT_QUIET", "2");
-  set_variable("UCX_FAILOVER_REQUIRE_PATHS", "0");
+  set_variable(kRequiredPathsVariable, "0");
   return become(command);
 }
 

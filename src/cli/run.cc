@@ -6,18 +6,31 @@
 #include "preload.h"
 #include "programs.h"
 #include "subcommands.h"
+#include "ucxft/detail/required_paths.h"
 
 namespace ucxft::cli {
 namespace {
 
-constexpr const char* kRequiredPaths = "UCX_FAILOVER_REQUIRE_PATHS";
-constexpr unsigned kMostRails = 16;
-
 struct Options {
-  unsigned required_paths = 0;
+  std::string required_paths;
   bool quiet = false;
   bool as_rank = false;
 };
+
+// The option, or else the variable. CLI11 would pass over a variable that it cannot read.
+unsigned settle_required_paths(const std::string& option) {
+  const std::string text = option.empty() ? variable(kRequiredPathsVariable) : option;
+  const std::optional<unsigned> count = read_required_paths(text);
+  if (!count) {
+    throw std::runtime_error(
+        std::string(option.empty() ? kRequiredPathsVariable : "--require-paths") +
+        " takes a number from 0 to " + std::to_string(kMostPaths) + ", not '" + text + "'");
+  }
+  if (!text.empty()) {
+    set_variable(kRequiredPathsVariable, std::to_string(*count));
+  }
+  return *count;
+}
 
 int run(const Options& options, std::vector<std::string> command) {
   if (options.as_rank) {
@@ -28,15 +41,13 @@ int run(const Options& options, std::vector<std::string> command) {
   if (options.quiet) {
     set_variable("UCXFT_QUIET", "1");
   }
-  if (options.required_paths != 0 || !variable(kRequiredPaths).empty()) {
-    set_variable(kRequiredPaths, std::to_string(options.required_paths));
-  }
-  if (options.required_paths != 0) {
+  const bool requires_paths = settle_required_paths(options.required_paths) != 0;
+  if (requires_paths) {
     set_default("SLURM_KILL_BAD_EXIT", "1");  // or srun lets the other ranks wait for ever
   }
   if (const auto program = find_static_program(command)) {
     const std::string why = *program + " is statically linked, so no library can be preloaded";
-    if (options.required_paths != 0) {
+    if (requires_paths) {
       throw std::runtime_error("required paths are missing: " + why);
     }
     std::cerr << "ucxft: NOT protected: " << why << '\n';
@@ -58,8 +69,7 @@ void add_run(CLI::App& app, Action& action, const std::vector<std::string>& pass
       ->add_option("--require-paths", options->required_paths,
                    "Fail at the start if two hosts have fewer independent paths, or if the job "
                    "does not use ucxft")
-      ->check(CLI::Range(0U, kMostRails))
-      ->envname(kRequiredPaths);
+      ->type_name("N");
   command->add_flag("-q,--quiet", options->quiet, "Say nothing if the job is protected");
   command->add_flag(kAsRankOption, options->as_rank)->group("");
   command->footer(

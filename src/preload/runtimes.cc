@@ -8,6 +8,7 @@
 #include "ucp/protection/announce.h"
 #include "ucp/protection/startup.h"
 #include "ucp/protection/tripwire.h"
+#include "ucxft/detail/required_paths.h"
 
 namespace ucxft::preload {
 namespace {
@@ -30,7 +31,8 @@ const char* foreign_pml() {
 }
 
 void report_no_ucp(const char* pml) {
-  const bool required = first_number({"UCX_FAILOVER_REQUIRE_PATHS"}, 0) != 0;
+  const char* paths = std::getenv(kRequiredPathsVariable);
+  const bool required = paths != nullptr && read_required_paths(paths) != 0U;
   char why[512];
   std::snprintf(why, sizeof(why), "%s: this job's messages do not go through UCX, as %s%.100s",
                 required ? "required paths are missing" : "NOT protected",

@@ -17,6 +17,17 @@ expect "no command" 125 '*COMMAND*' "$ucxft" run --
 expect "unknown option" 125 '*--fast*' "$ucxft" run --fast true
 expect "not a number of paths" 125 '*--require-paths*' "$ucxft" run --require-paths two true
 expect "too many paths" 125 '*--require-paths*' "$ucxft" run --require-paths=17 true
+for typed in ' 2 :2' Auto:0 010:10; do
+  UCX_FAILOVER_REQUIRE_PATHS=${typed%:*} expect "paths typed as '${typed%:*}'" 0 "${typed#*:}" \
+    "$ucxft" run printenv UCX_FAILOVER_REQUIRE_PATHS
+done
+for typed in 17 two '1 2' -1; do
+  export UCX_FAILOVER_REQUIRE_PATHS=$typed
+  expect "the command refuses '$typed' paths" 125 "*REQUIRE_PATHS*'$typed'" "$ucxft" run true
+  expect "and so does the library" '*' "*REQUIRE_PATHS: '$typed'*" env LD_PRELOAD="$library" ucx_info -p -u t
+done
+expect "the option wins" 0 0 "$ucxft" run --require-paths 0 printenv UCX_FAILOVER_REQUIRE_PATHS
+unset UCX_FAILOVER_REQUIRE_PATHS
 expect "options, and then the program's" 0 '<-q><--require-paths>' \
   "$ucxft" run -q --require-paths 2 printf '<%s>' -q --require-paths
 expect "unknown program" 127 "*'no-such-program'*" "$ucxft" run no-such-program

@@ -46,8 +46,7 @@ ucs_config_field_t* table() {
        reading(tidied<ucs_config_sscanf_array, keep_case>, UCS_CONFIG_TYPE_STRING_ARRAY)},
       {"FAILOVER_REQUIRE_PATHS", "0",
        "A job with fewer paths between two hosts fails at its start.",
-       offsetof(Values, required_paths),
-       reading(tidied<read_up_to<UINT8_MAX>>, UCS_CONFIG_TYPE_ULUNITS)},
+       offsetof(Values, required_paths), reading(read_paths, UCS_CONFIG_TYPE_UINT)},
       {"TCP_PORT_RANGE", "0", "The TCP and UDP ports to listen on. With 0 the kernel chooses.",
        offsetof(Values, tcp_ports), reading(tidied<read_ports>, UCS_CONFIG_TYPE_RANGE_SPEC)},
       {"RNDV_THRESH", "auto", "Messages of this size and more go by rendezvous.",
@@ -140,9 +139,7 @@ Settings Config::settings() const {
       .suspect_after = to_duration(values_.failover_suspect),
       .linger = to_duration(values_.failover_linger),
       .drill_signal = static_cast<int>(values_.drill_signal),
-      .required_paths = values_.required_paths != UCS_ULUNITS_AUTO
-                            ? static_cast<unsigned>(values_.required_paths)
-                            : 0,
+      .required_paths = values_.required_paths,
       .tcp_ports = {static_cast<uint16_t>(values_.tcp_ports.first),
                     static_cast<uint16_t>(values_.tcp_ports.last)},
   };

@@ -51,7 +51,7 @@ class Config {
     double failover_linger;
     unsigned drill_signal;
     ucs_config_names_array_t backup;
-    unsigned long required_paths;
+    unsigned required_paths;
     ucs_range_spec_t tcp_ports;
     size_t rndv_thresh;
     size_t max_unexpected;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "common/settings.h"
+#include "ucxft/detail/required_paths.h"
 
 namespace ucxft::config {
 namespace {
@@ -75,6 +76,12 @@ int read_partition(const char* text, void* value, const void* /*argument*/) {
   // Without the 0x, nobody can tell whether 10 is ten.
   return std::string_view(text).starts_with("0x") && *end == '\0' && pkey <= UINT16_MAX &&
          partition != 0;
+}
+
+int read_paths(const char* text, void* value, const void* /*argument*/) {
+  const std::optional<unsigned> count = read_required_paths(text);
+  *static_cast<unsigned*>(value) = count.value_or(0);
+  return count.has_value();
 }
 
 // UCS's reader takes "5000:6000" for 5000 alone.

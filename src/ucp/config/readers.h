@@ -40,6 +40,9 @@ int read_up_to(const char* text, void* value, const void* argument) {
 // "auto", or a P_Key in hexadecimal, as an unsigned.
 int read_partition(const char* text, void* value, const void* argument);
 
+// As an unsigned.
+int read_paths(const char* text, void* value, const void* argument);
+
 // "0", a port, or two with a dash between them, as a ucs_range_spec_t.
 int read_ports(const char* text, void* value, const void* argument);
 
