@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <span>
 
 #include "programs.h"
 
@@ -15,8 +17,24 @@ bool takes_a_program(const std::string& option) {
   return std::ranges::any_of(kEndings, [&](const char* end) { return option.ends_with(end); });
 }
 
-size_t count_values(const std::string& option, const std::string& next) {
-  if (option.find('=') != std::string::npos || next.starts_with('-')) {
+// A bare name may be a value that happens to name a program, as in '-J test'. Then the real
+// program is still to come.
+bool starts_with_program(std::span<const std::string> words) {
+  const auto is_path = [](const std::string& word) { return word.find('/') != std::string::npos; };
+  const auto may_be_program = [&](const std::string& word) {
+    return !word.starts_with('-') && (is_path(word) || find_program(word));
+  };
+  return find_program(words.front()) &&
+         (is_path(words.front()) ||
+          std::none_of(words.begin() + 1, std::ranges::find(words, ":"), may_be_program));
+}
+
+// `rest` is not empty.
+size_t count_values(const std::string& option, std::span<const std::string> rest) {
+  const std::string& next = rest.front();
+  const bool has_number =
+      option.size() > 2 && std::isdigit(static_cast<unsigned char>(option[2])) != 0;  // -n2
+  if (has_number || option.find('=') != std::string::npos || next.starts_with('-') || next == ":") {
     return 0;
   }
   if (option.ends_with("mca")) {
@@ -25,10 +43,8 @@ size_t count_values(const std::string& option, const std::string& next) {
   if (option.ends_with("-env") || option.ends_with("-genv")) {
     return next.find('=') == std::string::npos ? 2 : 1;
   }
-  // An option without a value may be followed by the program. If that is a bare name, it passes for
-  // a value, and its arguments for options up to the next bare word.
-  const bool is_program = next.find('/') != std::string::npos && find_program(next);
-  return is_program && !takes_a_program(option) ? 0 : 1;
+  // An option without a value may be followed by the program.
+  return starts_with_program(rest) && !takes_a_program(option) ? 0 : 1;
 }
 
 }  // namespace
@@ -44,7 +60,7 @@ std::vector<size_t> launcher_options(const std::vector<std::string>& command) {
       in_program = true;
     } else {
       options.push_back(i);
-      i += i + 1 < command.size() ? count_values(word, command[i + 1]) : 0;
+      i += i + 1 < command.size() ? count_values(word, std::span(command).subspan(i + 1)) : 0;
     }
   }
   return options;

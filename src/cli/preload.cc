@@ -72,11 +72,19 @@ std::string with_preload(const std::string& libraries) {
 
 // Stock UCP wants a number here, and prints what it got. A rank that ucxft reaches removes both.
 void set_tripwire() {
-  set_variable("UCX_KEEPALIVE_NUM_EPS",
-               "ucxft is NOT loaded in this process: install it at the same path on every host "
-               "and keep LD_PRELOAD");
-  // MPICH's launcher ends the other ranks only after a signal. Users have a newer name for this.
-  set_variable("MPIR_PARAM_COREDUMP_ON_ABORT", "1");
+  constexpr const char* kWire = "UCX_KEEPALIVE_NUM_EPS";
+  constexpr const char* kMessage =
+      "ucxft is NOT loaded in this process: install it at the same path on every host and keep "
+      "LD_PRELOAD";
+  const bool was_set = variable(kWire) == kMessage;
+  set_variable(kWire, kMessage);
+  // MPICH's launcher ends the other ranks only after a signal. The user's own value moves to the
+  // setting's newer name, which wins. A value beside our message is an outer 'ucxft run's.
+  constexpr const char* kDumpCore = "MPIR_PARAM_COREDUMP_ON_ABORT";
+  if (!was_set && !variable(kDumpCore).empty()) {
+    set_default("MPIR_CVAR_COREDUMP_ON_ABORT", variable(kDumpCore));
+  }
+  set_variable(kDumpCore, "1");
 }
 
 std::optional<std::string> find_static_program(const std::vector<std::string>& command) {

@@ -37,7 +37,6 @@ int run(const Options& options, std::vector<std::string> command) {
     receive_as_rank(command);
     return become(std::move(command));
   }
-  set_variable("LD_PRELOAD", with_preload(variable("LD_PRELOAD")));
   if (options.quiet) {
     set_variable("UCXFT_QUIET", "1");
   }
@@ -53,6 +52,7 @@ int run(const Options& options, std::vector<std::string> command) {
     std::cerr << "ucxft: NOT protected: " << why << '\n';
     return become(std::move(command));
   }
+  set_variable("LD_PRELOAD", with_preload(variable("LD_PRELOAD")));
   set_tripwire();
   choose_open_mpi_components();
   forward_to_ranks(command);

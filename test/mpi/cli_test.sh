@@ -46,6 +46,9 @@ expect "no other ucxft" 0 "*$users_library:$library" \
 ln -s "$ucxft" "$job_dir/link"
 expect "through a link" 0 "$library" "$job_dir/link" run printenv LD_PRELOAD
 expect "the user's choice stays" 0 ob1 env OMPI_MCA_pml=ob1 "$ucxft" run printenv OMPI_MCA_pml
+MPIR_PARAM_COREDUMP_ON_ABORT=0 expect "the user's wish for cores stays" 0 0 \
+  "$ucxft" run printenv MPIR_CVAR_COREDUMP_ON_ABORT
+expect "ours does not pass for one" 1 '' "$ucxft" run "$ucxft" run printenv MPIR_CVAR_COREDUMP_ON_ABORT
 install_at "$job_dir/a b"
 expect "a path that cannot be preloaded" 125 '*space*' "$job_dir/a b/bin/ucxft" run true
 install_at "$job_dir/bare"
@@ -77,6 +80,11 @@ expect "only the launcher's -x is amended" 0 \
 expect "only srun's --export is amended" 0 \
   "<-n2><--export><ALL,LD_PRELOAD=a:$library><app><--export=NONE>" \
   shown srun -n2 --export ALL,LD_PRELOAD=a app --export=NONE
+expect "a program in PATH keeps its arguments" 0 '<-l><cat><--export=csv><data>' \
+  shown srun -l cat --export=csv data
+expect "also after -n2" 0 '<-n2><app><--export=csv><./data>' shown srun -n2 app --export=csv ./data
+expect "a value that names a program" 0 '<-J><test><--export=A,*LD_PRELOAD*><./app>' \
+  shown srun -J test --export=A ./app
 
 # With "${report[@]}" NAME... as their program, ranks on h1 print those variables on one line.
 report=(sh -c 'test "$(uname -n)" != h1 || printenv "$@" | paste -sd "|"' report)

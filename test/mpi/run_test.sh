@@ -94,6 +94,8 @@ fi
 compile "$job_dir/static" -static <<<'int puts(const char*); int main(void) { puts("MPI_Init"); }'
 expect "a static program" 0 'ucxft: NOT protected: */static is statically linked*preloaded' \
   said launch "${mpich[@]:0:3}" "$job_dir/static"
+expect "then no host has the preload" 0 $'ucxft: NOT protected: *\nnone' \
+  "$ucxft" run sh -c "echo \${LD_PRELOAD-none}" "$job_dir/static"
 
 echo "Required paths"
 expect "too few, in Open MPI" "$failed" "$missing: the job asks for 3, and has $two" \
