@@ -45,7 +45,7 @@ expect "one host" 0 'ucxft: nothing to protect: all ranks are on one host' \
 echo "Partly protected"
 UCX_NET_DEVICES=mgmt,rail0 expect "Open MPI's launcher on a rail, and a bypass" 0 \
   "ucxft: partly protected: 2 *; one-sided traffic may bypass UCX *=ucx,sm"$'\n'"$shares" \
-  said launch -q mpirun --mca osc ^sm -n 2 "${mpi[@]}"
+  said launch -q mpirun --mca osc ^sm -n 2 env -u OMPI_COMM_WORLD_SIZE "${mpi[@]}" # as under srun
 UCX_NET_DEVICES=all expect "MPICH's launcher on a rail" 0 "$shares" said launch -q "${mpich[@]}"
 UCX_NET_DEVICES=all UCX_FAILOVER_BACKUP=mgmt expect "the launcher on a backup" 0 \
   "ucxft: protected: 3 ${two#2 }, mgmt (tcp, sw, backup)" said launch "${mpich[@]}"

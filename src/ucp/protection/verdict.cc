@@ -1,5 +1,7 @@
 #include "ucp/protection/verdict.h"
 
+#include <dlfcn.h>
+
 #include <cstring>
 #include <mutex>
 #include <set>
@@ -40,7 +42,9 @@ std::string describe_shortage(const Cover& cover, unsigned required) {
 
 // Open MPI's other one-sided components reach the network without UCP; pt2pt sends messages.
 std::string bypass() {
-  if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) {
+  // srun does not set the variable, and the symbol is hidden if MPI was opened privately.
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr &&
+      dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") == nullptr) {
     return "";
   }
   const char* setting = std::getenv("OMPI_MCA_osc");
@@ -67,8 +71,8 @@ void warn_of_launcher(const Cover& cover) {
 class Verdict {
  public:
   static Verdict& instance() {
-    static Verdict& ledger = *new Verdict;  // the keeper may meet a peer while the process exits
-    return ledger;
+    static Verdict& verdict = *new Verdict;  // the keeper may meet a peer while the process exits
+    return verdict;
   }
 
   void meet(const Worker& worker, const Address& peer) {
@@ -76,7 +80,8 @@ class Verdict {
         ucxft_private_startup != nullptr ? ucxft_private_startup() : Startup::kUnwatched;
     const std::scoped_lock lock(mutex_);
     required_ = worker.context().settings.required_paths;
-    const bool tells = startup == Startup::kUnwatched && speaks_for_job() && is_preloaded();
+    const bool tells = (startup == Startup::kUnwatched || began_on_one_host_) && speaks_for_job() &&
+                       is_preloaded();
     if (startup == Startup::kUnderWay) {
       processes_.insert(peer.name);
     } else if (!tells && required_ == 0) {
@@ -113,6 +118,7 @@ class Verdict {
     } else if (processes < job_size()) {
       return processes == 0 ? Report::kNoPeers : Report::kTooFewPeers;
     } else if (speaks_for_job()) {
+      began_on_one_host_ = true;
       announce(News::kGood, "nothing to protect: all ranks are on one host");
     }
     return Report::kGiven;
@@ -162,6 +168,7 @@ class Verdict {
 
   std::mutex mutex_;
   unsigned required_ = 0;
+  bool began_on_one_host_ = false;   // it may yet spawn ranks on another, or connect to some
   std::set<std::string> processes_;  // met during the runtime's start
   std::set<uint64_t> hosts_;
   std::optional<Cover> weakest_;
