@@ -13,35 +13,32 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-std::optional<unsigned> number(const char* name) {
-  const std::string text = variable(name);
-  unsigned value = 0;
-  return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc()
-             ? std::optional(value)
-             : std::nullopt;
-}
-
 // Hydra names a job only over PMI. One proxy makes the sockets of all its ranks on a host.
 std::string hydra_job() {
+  const std::string text = variable("PMI_FD");
+  int socket = -1;
+  std::from_chars(text.data(), text.data() + text.size(), socket);
   ucred proxy{};
   socklen_t size = sizeof(proxy);
-  getsockopt(static_cast<int>(number("PMI_FD").value_or(-1)), SOL_SOCKET, SO_PEERCRED, &proxy,
-             &size);
+  getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &proxy, &size);
   return proxy.pid != 0 ? "hydra-" + std::to_string(proxy.pid) : "";
+}
+
+// mpirun may start its daemons with srun, so Slurm's step comes second.
+std::string read_job_id() {
+  if (std::string name = variable("PMIX_NAMESPACE"); !name.empty()) {
+    return name;
+  }
+  const std::string step = variable("SLURM_STEP_ID");
+  return step.empty() ? hydra_job() : variable("SLURM_JOB_ID") + "." + step;
 }
 
 }  // namespace
 
-// mpirun may start its daemons with srun, whose SLURM_PROCID then counts those. So it is last.
-Job Job::of_this_process() {
-  if (const auto rank = number("PMIX_RANK")) {
-    return {variable("PMIX_NAMESPACE"), rank};
-  }
-  const auto rank = number("PMI_RANK") ? number("PMI_RANK") : number("SLURM_PROCID");
-  if (number("SLURM_STEP_ID")) {
-    return {variable("SLURM_JOB_ID") + "." + variable("SLURM_STEP_ID"), rank};
-  }
-  return {hydra_job(), rank};
+// MPI_Finalize closes Hydra's socket. Never destroyed: it is used as the process exits.
+const std::string& job_id() {
+  static const auto* const id = new std::string(read_job_id());
+  return *id;
 }
 
 }  // namespace ucxft

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 namespace ucxft {
 
-// Which job this process belongs to, by its launcher's variables.
-struct Job {
-  std::string id;  // empty without a launcher. With MPICH's it holds for this host only
-  std::optional<unsigned> rank;
-
-  static Job of_this_process();
-};
+// Which job this process belongs to, by what its launcher had set at the first call. Empty without
+// a launcher. With MPICH's it holds for this host only.
+const std::string& job_id();
 
 }  // namespace ucxft

@@ -48,6 +48,9 @@ Keeper::Keeper() : alarm_(make_alarm()) {
                  [] {
                    // The workers and the thread stay with the parent.
                    Keeper& keeper = instance();
+                   for (Worker* worker : keeper.wards_) {
+                     worker->status_socket().disown();
+                   }
                    keeper.wards_.clear();
                    if (keeper.thread_) {
                      std::construct_at(keeper.thread_.get());

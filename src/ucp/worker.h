@@ -75,6 +75,7 @@ class Worker {
   rma::RegionCursor& regions() { return regions_; }
   wireup::Switchboard& switchboard() { return switchboard_; }
   monitor::Ledger& ledger() { return ledger_; }
+  monitor::StatusSocket& status_socket() { return *status_socket_; }
 
   // For a line that any number of peers may cause.
   [[nodiscard]] ucs_log_level_t log_level(ucs_log_level_t wanted) {

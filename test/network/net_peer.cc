@@ -186,6 +186,13 @@ class Process {
       receiving_ = numbers.at(0) != 0;
     } else if (command == "lanes") {
       return std::to_string(traffic_->connected_lanes());
+    } else if (command == "fork") {  // a child that only sleeps; the reply is its id
+      const pid_t child = fork();
+      if (child == 0) {
+        sleep(60);
+        _exit(0);
+      }
+      return std::to_string(child);
     } else if (command == "usage") {
       return std::to_string(open_descriptors()) + " " + std::to_string(heap_bytes()) + " " +
              std::to_string(mapped_bytes());

@@ -34,9 +34,7 @@ RailStatus describe(const RailReport& rail) {
 }
 
 json answer(Worker& worker, const json& request) {
-  static const Job job = Job::of_this_process();
-  json reply{{"job", job.id.empty() ? "pid-" + std::to_string(getpid()) : job.id},
-             {"program", program_invocation_short_name},
+  json reply{{"program", program_invocation_short_name},
              {"chosen", json::array()},
              {"rails", json::array()}};
   const std::string verb = request.at("request");
@@ -72,7 +70,9 @@ json answer(Worker& worker, const SignedDatagram& request) {
 }  // namespace
 
 StatusSocket::StatusSocket(Worker& worker)
-    : worker_(worker), socket_(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+    : worker_(worker),
+      job_(job_id().empty() ? "pid-" + std::to_string(getpid()) : job_id()),
+      socket_(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
   const AbstractName name(std::string(kStatusSocketPrefix) + std::to_string(getuid()) + "/" +
                           std::to_string(getpid()) + "/" + std::to_string(worker.address().worker));
   if (!socket_ || bind(socket_.get(), name.get(), name.size) != 0 ||
@@ -89,6 +89,9 @@ unsigned StatusSocket::on_ready(uint32_t /*events*/) {
   if (const auto request = SignedDatagram::receive(socket_.get())) {
     json reply = answer(worker_, *request);
     reply["version"] = kStatusVersion;
+    if (!reply.contains("error")) {
+      reply["job"] = job_;
+    }
     const std::string text = reply.dump(-1, ' ', false, json::error_handler_t::replace);
     sendto(socket_.get(), text.data(), text.size(), MSG_NOSIGNAL, request->source.get(),
            request->source.size);

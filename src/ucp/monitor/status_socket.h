@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "common/poller.h"
 
 namespace ucxft {
@@ -16,10 +18,14 @@ class StatusSocket final : private Poller::Handler {
   explicit StatusSocket(Worker& worker);
   ~StatusSocket();
 
+  // In a forked child, whose copy would keep the name alive and never answer.
+  void disown() { socket_ = {}; }
+
  private:
   unsigned on_ready(uint32_t events) override;
 
   Worker& worker_;
+  const std::string job_;
   FileDescriptor socket_;
 };
 

@@ -99,7 +99,7 @@ void collect(const FileDescriptor& socket, Tally& tally) {
 
 // False if another rank has taken the tally over.
 bool gather(Tally& tally) {
-  const std::string job = Job::of_this_process().id;
+  const std::string& job = job_id();
   if (job.empty()) {
     return true;
   }

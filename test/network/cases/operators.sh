@@ -24,7 +24,7 @@ is_spared() { # RANK RAIL
 case_status() {
   network 2 2
   must_answer 0 'No job' on h0 "$ucxft" status
-  settings=(PMIX_RANK=0 PMIX_NAMESPACE=$'a"b\\c\e[2J')
+  settings=(PMIX_NAMESPACE=$'a"b\\c\e[2J')
   start
   run_traffic
   shows h1 0 'up +[a-z_5]+/(sw|token) +[0-9.]+ [kM]B +[0-9.]+ [kM]B +0 +-'
@@ -51,7 +51,11 @@ case_status_of_a_stopped_job() {
   must_answer 0 "process ${pids[1]}: it does not answer" on h1 "$ucxft" status
   kill -CONT "${pids[1]}"
   run_traffic
+  query 1 fork
+  local child=${replies[1]}
   finish
+  must_answer 0 '^No job uses ucxft on this host.$' on h1 "$ucxft" status
+  kill "$child"
 }
 
 case_drain() {
