@@ -31,10 +31,11 @@ std::string Connection::describe() const {
   return text;
 }
 
-// A drained rail is meant to be unplugged.
+// A drained rail is meant to be unplugged, unless it was the last resort.
 void Connection::on_failover(const ft::FailoverReport& report) {
   worker_.roll_call().on_trouble(peer_);
-  const bool expected = report.path.duty == Duty::kDrained && report.replayed == 0;
+  const bool expected =
+      report.path.duty == Duty::kDrained && report.replayed == 0 && report.moved_to != nullptr;
   const monitor::Event event{
       .type = UCXFT_EVENT_FAILOVER,
       .rail = rail_name(report.path),

@@ -207,7 +207,12 @@ case_flood_of_events() {
   cut down h0 0
   cut down h1 0
   shows h0 0 'down .* 40 +carrier lost'
-  finish
+  # Errors get through a flood of warnings.
+  ask 0 send 50
+  kill -KILL "${pids[@]:2:30}"
+  logged 0 'ERROR +ucxft peer gone' 30
+  ranks=(0 1 "${peers[@]:30}")
+  leave
   logged file 'WARN +ucxft failover:.* cause="carrier lost"'
   logged file 'ucxft failover:.* cause="carrier lost"' 40
   never_logged 1 ucxft
