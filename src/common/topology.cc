@@ -65,6 +65,16 @@ Placement locate_interface(const std::filesystem::path& entry) {
   return locate(entry, index);
 }
 
+// A RoCE port shares its cable with its interface, even where sysfs shows no card behind them.
+Placement locate_rdma_port(const std::filesystem::path& entry, unsigned number) {
+  Placement placement = locate(entry, number - 1);
+  if (std::string interface;
+      std::ifstream(entry / "ports" / std::to_string(number) / "gid_attrs/ndevs/0") >> interface) {
+    placement.connector = locate_interface("/sys/class/net/" + interface).connector;
+  }
+  return placement;
+}
+
 uint64_t network_host_id() {
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;

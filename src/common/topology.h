@@ -20,6 +20,9 @@ Placement locate(const std::filesystem::path& port, unsigned index);
 // The same for an entry of /sys/class/net. A VLAN counts as the interface below it.
 Placement locate_interface(const std::filesystem::path& entry);
 
+// The same for a port of an entry of /sys/class/infiniband. Its number counts from 1.
+Placement locate_rdma_port(const std::filesystem::path& entry, unsigned number);
+
 // What a VLAN, a bridge or a bond stands on.
 std::vector<std::filesystem::path> interfaces_below(const std::filesystem::path& entry);
 

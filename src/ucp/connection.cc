@@ -138,7 +138,16 @@ Time Connection::keep_alive(Time now) {
 }
 
 void Connection::step(Time now) {
-  drive(now, [] {});
+  drive(now, [&] {
+    if (std::exchange(owes_pings_, false)) {
+      failover_.ping_all(now);
+    }
+  });
+}
+
+void Connection::ping_soon() {
+  owes_pings_ = true;
+  worker_.step_soon(*this);
 }
 
 void Connection::on_message(ft::LaneId path, const ft::ControlMessage& message,

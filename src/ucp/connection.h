@@ -40,7 +40,8 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
   // Breaks the lanes on a rail, or else the ordered one. False if there is none.
   bool drill(std::optional<size_t> rail);
 
-  // These two are safe inside polling.
+  // These three are safe inside polling.
+  void ping_soon();
   void on_lane_event();
   void fail_later(ucs_status_t status, const std::string& cause);
 
@@ -92,6 +93,7 @@ class Connection final : private ft::Delegate, public Link<Watched>, public Link
   Time deadline_;
   Time next_keep_alive_ = kNever;
   FrameQueue purged_;
+  bool owes_pings_ = false;
   std::optional<Failure> failure_;
   std::vector<LaneInUse> bulk_;
   bool warned_of_creation_ = false;

@@ -86,6 +86,8 @@ void Failover::send(const Route& route, ControlMessage message) {
 
 void Failover::ping(const Route& route, Time now) { send(route, ping_at(now)); }
 
+void Failover::ping_all(Time now) { broadcast(ping_at(now)); }
+
 void Failover::broadcast(const ControlMessage& message) {
   for (const auto& route : routes_) {
     if (route->is_wanted() || (outage_ && route->ever_heard())) {
@@ -181,7 +183,7 @@ void Failover::set_announcing(bool announcing, Time now) {
 
 Time Failover::announce(Time now) {
   if (announcements_ && announcements_->due(now)) {
-    broadcast(ping_at(now));
+    ping_all(now);
   }
   return announcements_ ? announcements_->next() : kNever;
 }

@@ -43,6 +43,9 @@ class Failover final : private Route::Owner {
   [[nodiscard]] std::span<const Route* const> bulk() const { return bulk_; }
   [[nodiscard]] std::span<const std::unique_ptr<Route>> routes() const { return routes_; }
 
+  // An idle lane looks fine even when its path is dead. Route::last_echoed has the outcome.
+  void ping_all(Time now);
+
   // Also while the ordered stream is leaving it.
   [[nodiscard]] bool holds_order(const Route& route) const { return role_.is_held_by(route); }
 

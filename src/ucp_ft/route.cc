@@ -81,6 +81,7 @@ bool Route::on_echo(const ControlMessage& echo, Time now) {
   if (echo.type == ControlMessage::Type::kPong) {
     failback_.on_pong(sent, now);
   }
+  last_echoed_ = std::max(last_echoed_, sent);
   round_trip_.on_sample(now - sent, now);
   owner_.on_echo(now - sent, now);
   if (suspicion_ == Suspicion::kNone) {

@@ -67,6 +67,9 @@ class Route final : private LaneSlot::Delegate {
   [[nodiscard]] bool ever_heard() const { return ever_heard_; }
   void on_heard() { ever_heard_ = true; }
 
+  // When we sent the latest ping or query that was answered over this path.
+  [[nodiscard]] Time last_echoed() const { return last_echoed_; }
+
   // Looks for hard signs and silent holes. `has_spare` says that another lane is connected.
   // Returns when it must be called again.
   Time watch(Duration patience, bool has_spare, Time now);
@@ -104,6 +107,7 @@ class Route final : private LaneSlot::Delegate {
   RoundTrip round_trip_;
   Retry measurements_;
   bool ever_heard_ = false;
+  Time last_echoed_;
   enum class Suspicion { kNone, kOpen, kRefuted } suspicion_ = Suspicion::kNone;  // of a hole
   std::optional<Loss> loss_;  // not yet recovered from
 };

@@ -212,16 +212,6 @@ std::optional<ibv_ah_attr> Port::path_to(const PortAddress& remote) const {
                      .port_num = number_};
 }
 
-// A RoCE port shares its cable with its interface, even where sysfs shows no card behind them.
-Placement Port::placement() const {
-  const std::filesystem::path entry = card().sysfs_path();
-  Placement placement = locate(entry, number() - 1U);
-  if (std::string interface;
-      std::ifstream(entry / "ports" / std::to_string(number()) / "gid_attrs/ndevs/0") >>
-      interface) {
-    placement.connector = locate_interface("/sys/class/net/" + interface).connector;
-  }
-  return placement;
-}
+Placement Port::placement() const { return locate_rdma_port(card().sysfs_path(), number()); }
 
 }  // namespace ucxft::verbs
