@@ -7,6 +7,7 @@
 #include <iostream>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "subcommands.h"
 #include "ucxft/detail/text.h"
@@ -14,6 +15,8 @@
 
 namespace ucxft::cli {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 constexpr int kNotDone = 1;
 
@@ -42,20 +45,20 @@ std::vector<std::string> sockets_of(const std::vector<WorkerStatus>& workers) {
 
 // The workers that have these rails. Throws if a name means nothing: a slip of the finger must not
 // look like a rail that is free to unplug.
-Answers find_users(const Options& options, const std::string& request) {
-  Answers answers = ask_workers(find_workers(), request, options.rails);
+Answers find_users(const Options& options) {
+  Answers answers = ask_workers(find_workers(), "status", options.rails);
   report_problems(answers);
   keep_job(answers.workers, options.job);
+  std::set<std::string> known;
   std::set<std::string> in_use;
   for (const WorkerStatus& worker : answers.workers) {
+    known.insert(worker.known.begin(), worker.known.end());
     for (const RailStatus& rail : worker.rails) {
       in_use.insert(rail.name);
     }
   }
   for (const std::string& name : options.rails) {
-    if (!answers.workers.empty() && std::ranges::none_of(in_use, [&](const std::string& rail) {
-          return is_called(rail, name);
-        })) {
+    if (!answers.workers.empty() && !known.contains(name)) {
       throw std::runtime_error("no job uses a rail named '" + name +
                                "'. In use: " + (in_use.empty() ? "none" : join(in_use)));
     }
@@ -64,15 +67,37 @@ Answers find_users(const Options& options, const std::string& request) {
   return answers;
 }
 
-bool is_refused(const Answers& answers, const std::string& rails) {
+bool any_has(const Answers& answers, std::string WorkerStatus::* objection) {
+  return std::ranges::any_of(
+      answers.workers, [&](const WorkerStatus& worker) { return !(worker.*objection).empty(); });
+}
+
+// Prints each job's first.
+bool objects(const Answers& answers, std::string WorkerStatus::* objection,
+             const Options& options) {
   std::set<std::string> jobs;
   for (const WorkerStatus& worker : answers.workers) {
-    if (!worker.refusal.empty() && jobs.insert(worker.job).second) {
-      std::cerr << "ucxft: will not drain " << rails << ": for job " << worker.job << " (process "
-                << worker.pid << ") " << worker.refusal << '\n';
+    if (!(worker.*objection).empty() && jobs.insert(worker.job).second) {
+      std::cerr << "ucxft: will not drain " << join(options.rails) << ": for job " << worker.job
+                << " (process " << worker.pid << ") " << worker.*objection << '\n';
     }
   }
   return !jobs.empty();
+}
+
+// A lane that carries nothing looks healthy over a dead path, so the other paths are tried first.
+bool has_other_paths(const std::vector<std::string>& sockets, const Options& options) {
+  for (const auto start = Clock::now();; std::this_thread::sleep_for(kLookPeriod)) {
+    const auto age = std::chrono::floor<std::chrono::milliseconds>(Clock::now() - start);
+    const Answers answers = ask_workers(sockets, "probe", options.rails, age);
+    if (objects(answers, &WorkerStatus::refusal, options)) {
+      return false;
+    }
+    if (!any_has(answers, &WorkerStatus::doubt) ||
+        age >= std::chrono::duration<double>(options.seconds)) {
+      return !objects(answers, &WorkerStatus::doubt, options);
+    }
+  }
 }
 
 // The bytes that the chosen rails have carried, or nothing while one is still draining.
@@ -92,43 +117,54 @@ std::optional<uint64_t> traffic_once_drained(const Answers& answers) {
   return answers.problems.empty() ? std::optional(bytes) : std::nullopt;
 }
 
-bool falls_quiet(const std::vector<std::string>& sockets, const Options& options) {
-  using Clock = std::chrono::steady_clock;
+enum class Outcome { kQuiet, kRefused, kStillDraining };
+
+// Another path may fail meanwhile, or be drained at its far end.
+Outcome move_traffic(const std::vector<std::string>& sockets, const Options& options) {
   const auto deadline = Clock::now() + std::chrono::duration<double>(options.seconds);
+  const char* request = "drain";
   for (std::optional<uint64_t> before; Clock::now() < deadline;
        std::this_thread::sleep_for(kLookPeriod)) {
-    const auto now = traffic_once_drained(ask_workers(sockets, "status", options.rails));
+    const Answers answers =
+        ask_workers(sockets, std::exchange(request, "may_drain"), options.rails);
+    if (objects(answers, &WorkerStatus::refusal, options)) {
+      return Outcome::kRefused;
+    }
+    const auto now = traffic_once_drained(answers);
     if (now && now == before) {
-      return true;
+      return Outcome::kQuiet;
     }
     before = now;
   }
-  return false;
+  return Outcome::kStillDraining;
 }
 
 // All are asked first, so that a refusal changes nothing.
 int drain(const Options& options) {
-  const std::string rails = join(options.rails);
-  const Answers users = find_users(options, "may_drain");
-  if (is_refused(users, rails)) {
-    return kNotDone;
-  }
+  const Answers users = find_users(options);
   const std::vector<std::string> sockets = sockets_of(users.workers);
-  if (is_refused(ask_workers(sockets, "drain", options.rails), rails)) {
-    ask_workers(sockets, "undrain", options.rails);  // Another path has failed meanwhile.
+  if (!has_other_paths(sockets, options)) {
     return kNotDone;
   }
-  if (!falls_quiet(sockets, options)) {
+  const std::string rails = join(options.rails);
+  const Outcome outcome = move_traffic(sockets, options);
+  if (outcome == Outcome::kRefused) {
+    report_problems(ask_workers(sockets, "undrain", options.rails));
+  } else if (outcome == Outcome::kStillDraining) {
     std::cerr << "ucxft: " << rails << " is still draining: a peer has not answered, or a long "
               << "transfer has not ended. 'ucxft status' shows when it is drained\n";
-    return kNotDone;
+  } else if (!users.problems.empty()) {
+    std::cerr << "ucxft: " << rails
+              << " may still be in use: only the processes that answered have left it\n";
+  } else {
+    std::cout << rails << ": drained in " << count_jobs(users.workers) << '\n';
+    return 0;
   }
-  std::cout << rails << ": drained in " << count_jobs(users.workers) << '\n';
-  return users.problems.empty() ? 0 : kNotDone;
+  return kNotDone;
 }
 
 int undrain(const Options& options) {
-  const Answers users = find_users(options, "status");
+  const Answers users = find_users(options);
   const Answers done = ask_workers(sockets_of(users.workers), "undrain", options.rails);
   report_problems(done);
   std::cout << join(options.rails) << ": back in service in " << count_jobs(done.workers) << '\n';
@@ -150,7 +186,9 @@ void add_drain(CLI::App& app, Action& action) {
     return command;
   };
   CLI::App* command = add("drain", "Move this host's running jobs off a rail", drain);
-  command->add_option("--timeout", options->seconds, "Seconds to wait for the traffic to leave")
+  command
+      ->add_option("--timeout", options->seconds,
+                   "Seconds to wait for the other paths, and then for the traffic to leave")
       ->check(CLI::Range(0.1, 86400.0))
       ->capture_default_str();
   command->footer(

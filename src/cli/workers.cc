@@ -49,8 +49,10 @@ WorkerStatus read_worker(const std::string& socket, const SignedDatagram& datagr
           .job = reply.at("job"),
           .program = reply.at("program"),
           .rails = reply.at("rails"),
+          .known = reply.at("known"),
           .chosen = reply.at("chosen"),
-          .refusal = reply.value("refusal", "")};
+          .refusal = reply.value("refusal", ""),
+          .doubt = reply.value("doubt", "")};
 }
 
 std::string problem(const std::string& socket, const std::string& what) {
@@ -122,9 +124,10 @@ std::vector<std::string> find_workers() {
 }
 
 Answers ask_workers(const std::vector<std::string>& sockets, const std::string& request,
-                    const std::vector<std::string>& rails) {
-  const std::string text = json{{"request", request}, {"rails", rails}}.dump(
-      -1, ' ', false, json::error_handler_t::replace);
+                    const std::vector<std::string>& rails, std::chrono::milliseconds within) {
+  const std::string text =
+      json{{"request", request}, {"rails", rails}, {"within_ms", within.count()}}.dump(
+          -1, ' ', false, json::error_handler_t::replace);
   Answers answers;
   for (size_t done = 0; done < sockets.size(); done += kMostAtOnce) {
     ask_some(std::span(sockets).subspan(done, std::min(kMostAtOnce, sockets.size() - done)), text,

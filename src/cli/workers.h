@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,10 @@ struct WorkerStatus {
   std::string job;
   std::string program;
   std::vector<RailStatus> rails;
+  std::vector<std::string> known;   // the request's names that mean one of its rails
   std::vector<std::string> chosen;  // the rails that the request's names mean
   std::string refusal;              // to drain them
+  std::string doubt;                // after a probe: what has yet to answer
 };
 
 struct Answers {
@@ -31,9 +34,10 @@ struct Answers {
 // The sockets of this user's workers, and for root of everybody's.
 std::vector<std::string> find_workers();
 
-// A worker that has ended meanwhile is left out.
+// A worker that has ended meanwhile is left out. A probe counts only pings sent `within` that long.
 Answers ask_workers(const std::vector<std::string>& sockets, const std::string& request,
-                    const std::vector<std::string>& rails = {});
+                    const std::vector<std::string>& rails = {},
+                    std::chrono::milliseconds within = {});
 
 // Keeps one job's workers, or all if `job` is empty. Throws if there is no such job.
 void keep_job(std::vector<WorkerStatus>& workers, const std::string& job);

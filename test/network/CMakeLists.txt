@@ -21,11 +21,11 @@ foreach(setup tcp mlx5)
     outage timeout send_and_leave close_racing_reconnect
     killed_peer stopped_peer dead_before_contact firewall_rejects
     slow_rail full_receiver no_descriptors flat_usage
-    status drain drain_beside_a_dead_path backup_rail port_range)
+    status drain drain_beside_a_dead_path drain_beside_an_idle_dead_path backup_rail port_range)
 endforeach()
 add_cases(tcp
   one_subnet one_subnet_with_arp_flux container_bridge ipv6_only many_interfaces
   killed_neighbour firewalled_interface firewall_blocks_one_protocol incast starved_peer
   strangers no_memory all_to_all unused_endpoints unresolved_neighbours
-  status_of_a_stopped_job other_users flood_of_events)
+  status_of_a_stopped_job drain_is_taken_back other_users flood_of_events)
 add_cases(mlx5 cut_after_overload no_locked_memory drain_takes_the_whole_cable)

@@ -1,10 +1,12 @@
 #include "ucp/monitor/drain.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
 #include <set>
 
 #include "common/log.h"
+#include "common/topology.h"
 #include "ucp/connection.h"
 #include "ucp/worker.h"
 #include "ucxft/detail/text.h"
@@ -36,7 +38,25 @@ RailSet rails_on(const Worker& worker, const std::set<uint32_t>& connectors) {
   return rails;
 }
 
-// Those with a working lane or, before the first use, those that should get one.
+// The host's ports and interfaces of this name, whether or not this process uses them.
+void add_connectors(const std::string& name, std::set<uint32_t>& connectors) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  for (const fs::path& entry : fs::directory_iterator("/sys/class/net", ignored)) {
+    if (entry.filename() == name) {
+      connectors.insert(locate_interface(entry).connector);
+    }
+  }
+  for (const fs::path& card : fs::directory_iterator("/sys/class/infiniband", ignored)) {
+    for (unsigned port = 1; fs::exists(card / "ports" / std::to_string(port), ignored); ++port) {
+      if (is_called(card.filename().string() + ":" + std::to_string(port), name)) {
+        connectors.insert(locate_rdma_port(card, port).connector);
+      }
+    }
+  }
+}
+
+// Those with a lane or, before the first use, those that should get one.
 std::vector<ft::Path> usable_paths(const Peer& peer) {
   std::vector<ft::Path> paths;
   if (peer.connection() == nullptr) {
@@ -46,40 +66,60 @@ std::vector<ft::Path> usable_paths(const Peer& peer) {
     return paths;
   }
   for (const auto& route : peer.connection()->failover().routes()) {
-    if (route->healthy() && !route->stalled(Clock::now())) {
+    if (route->healthy()) {
       paths.push_back(route->path());
     }
   }
   return paths;
 }
 
-bool depends_on(const Peer& peer, RailSet rails) {
-  const std::vector<ft::Path> paths = usable_paths(peer);
-  const auto is_chosen = [&](const ft::Path& path) { return rails[path.local_rail]; };
-  return std::ranges::any_of(paths, is_chosen) &&
-         std::ranges::all_of(paths, [&](const ft::Path& path) {
-           return is_chosen(path) || path.duty == Duty::kDrained;
-         });
+bool is_reached_over(const Peer& peer, RailSet rails) {
+  return !peer.gone() && peer.address().host != peer.worker().address().host &&
+         std::ranges::any_of(usable_paths(peer),
+                             [&](const ft::Path& path) { return rails[path.local_rail]; });
+}
+
+bool stays(const ft::Path& path, RailSet leaving) {
+  return !leaving[path.local_rail] && path.duty != Duty::kDrained;
 }
 
 }  // namespace
 
-RailSet rails_called(const Worker& worker, const std::vector<std::string>& names) {
+RailSet rails_called(const Worker& worker, const std::string& name) {
   std::set<uint32_t> connectors;
+  add_connectors(name, connectors);
   for (const auto& device : worker.context().devices) {
-    if (std::ranges::any_of(
-            names, [&](const auto& name) { return is_called(device->info().name, name); })) {
+    if (is_called(device->info().name, name)) {
       connectors.insert(device->info().placement.connector);
     }
   }
   return rails_on(worker, connectors);
 }
 
+std::string probe_other_paths(Worker& worker, RailSet rails, Time since) {
+  const Time now = Clock::now();
+  const auto has_answered = [&](const auto& route) {
+    return stays(route->path(), rails) && route->healthy() && !route->stalled(now) &&
+           route->last_echoed() >= since;
+  };
+  std::string doubt;
+  worker.for_each_peer([&](Peer& peer) {
+    Connection* connection = peer.connection();
+    if (connection != nullptr && is_reached_over(peer, rails) &&
+        std::ranges::none_of(connection->failover().routes(), has_answered)) {
+      connection->ping_soon();
+      doubt = "no other path to " + peer.address().name + " answers";
+    }
+  });
+  return doubt;
+}
+
 std::string why_not_drain(Worker& worker, RailSet rails) {
   std::string why;
   worker.for_each_peer([&](const Peer& peer) {
-    if (why.empty() && !peer.gone() && peer.address().host != worker.address().host &&
-        depends_on(peer, rails)) {
+    if (why.empty() && is_reached_over(peer, rails) &&
+        std::ranges::none_of(usable_paths(peer),
+                             [&](const ft::Path& path) { return stays(path, rails); })) {
       why = "it is the last path to " + peer.address().name;
     }
   });

@@ -4,8 +4,8 @@
 
 #include <bitset>
 #include <string>
-#include <vector>
 
+#include "common/clock.h"
 #include "ucp/address.h"
 
 namespace ucxft {
@@ -17,10 +17,14 @@ namespace monitor {
 using RailSet = std::bitset<kMaxRails>;
 
 // With those that share a cable with them, as an RDMA port and its IP interface do.
-[[nodiscard]] RailSet rails_called(const Worker& worker, const std::vector<std::string>& names);
+[[nodiscard]] RailSet rails_called(const Worker& worker, const std::string& name);
 
 // Empty if the worker can do without these rails.
 [[nodiscard]] std::string why_not_drain(Worker& worker, RailSet rails);
+
+// Empty if each peer that has a lane on these rails has answered over another path, to a ping sent
+// `since` then. It pings those that have not.
+[[nodiscard]] std::string probe_other_paths(Worker& worker, RailSet rails, Time since);
 
 void set_drained(Worker& worker, RailSet rails, bool drained);
 

@@ -35,11 +35,23 @@ RailStatus describe(const RailReport& rail) {
 
 json answer(Worker& worker, const json& request) {
   json reply{{"program", program_invocation_short_name},
+             {"known", json::array()},
              {"chosen", json::array()},
              {"rails", json::array()}};
   const std::string verb = request.at("request");
-  const RailSet chosen = rails_called(worker, request.value("rails", std::vector<std::string>()));
-  if (verb == "may_drain" || verb == "drain") {
+  RailSet chosen;
+  for (const std::string& name : request.value("rails", std::vector<std::string>())) {
+    const RailSet rails = rails_called(worker, name);
+    chosen |= rails;
+    if (rails.any()) {
+      reply["known"].push_back(name);
+    }
+  }
+  if (verb == "probe") {
+    const std::chrono::milliseconds age(request.at("within_ms").get<uint32_t>());
+    reply["doubt"] = probe_other_paths(worker, chosen, Clock::now() - age);
+  }
+  if (verb == "may_drain" || verb == "probe" || verb == "drain") {
     reply["refusal"] = why_not_drain(worker, chosen);
   } else if (verb != "status" && verb != "undrain") {
     return {{"error", "unknown request"}};

@@ -49,6 +49,7 @@ case_status_of_a_stopped_job() {
   start
   kill -STOP "${pids[1]}"
   must_answer 0 "process ${pids[1]}: it does not answer" on h1 "$ucxft" status
+  must_answer 1 'does not answer.*rail0 may still be in use' on h1 "$ucxft" drain rail0
   kill -CONT "${pids[1]}"
   run_traffic
   query 1 fork
@@ -104,6 +105,48 @@ case_drain_beside_a_dead_path() {
   finish
 }
 
+# Nothing is sent, so the lane on the dead rail looks healthy.
+case_drain_beside_an_idle_dead_path() {
+  network 2 2
+  start
+  run_traffic
+  eventually "both lanes" has_lanes 1 2
+  drain
+  nap 0.3
+  cut silent h0 1
+  must_answer 1 'will not drain .* path to h0' on h1 "$ucxft" drain "$(device 0)" --timeout 0.3
+  shows h1 0 'up '
+  plug h0 1
+  eventually "a drain" answers 0 drained on h1 "$ucxft" drain "$(device 0)"
+
+  # The last resort is news, even if nothing was on its way.
+  cut down h1 1
+  logged 1 "ucxft failover: .* rail=$(device 1) "
+  cut down h1 0
+  plug h1 1
+  logged 1 "ucxft failover: .* rail=$(device 0) "
+  finish
+}
+
+# h1 is still waiting for its drain to end when its other path goes.
+case_drain_is_taken_back() {
+  network 2 2
+  start
+  run_traffic
+  eventually "both lanes" has_lanes 1 2
+  testnet rate rail0 20kbit # so that its traffic cannot leave
+  nap 0.1
+  on h1 "$ucxft" drain rail0 --timeout "$patience" >"$dir/drain.log" 2>&1 &
+  local drain=$!
+  eventually "a drain under way" answers 0 'rail0 +draining' on h1 "$ucxft" status
+  cut down h1 1
+  ! wait $drain || fail "it has drained the last path"
+  logged drain 'will not drain rail0: .* last'
+  shows h1 0 '(up|degraded) '
+  testnet rate rail0 off
+  finish
+}
+
 case_drain_takes_the_whole_cable() {
   network 2 2
   settings=("UCX_TLS=rc_mlx5,tcp" "UCX_NET_DEVICES=mlx5_0:1,mlx5_1:1,rail0,rail1")
@@ -113,6 +156,14 @@ case_drain_takes_the_whole_cable() {
   must_answer 0 'rail0 +drained' on h1 "$ucxft" status
   must_answer 1 'last path' on h1 "$ucxft" drain rail1
   is_spared 1 0
+  finish
+
+  # Also by the name of an interface that the job does not use itself.
+  settings=()
+  start
+  run_traffic
+  must_answer 0 'drained in 1 job' on h1 "$ucxft" drain rail0
+  shows h1 0 'drained '
   finish
 }
 
