@@ -42,6 +42,31 @@ expect "a bare preload" 0 "ucxft: protected: $two" said testnet launch --yield \
 expect "one host" 0 'ucxft: nothing to protect: all ranks are on one host' \
   said launch --require-paths 2 "${mpich[0]}" -hosts h0 "${mpich[@]:1}"
 
+read -ra with_mpi <<<"$(mpicc --showme:compile) $(mpicc --showme:link)"
+compile "$job_dir/spawns" "${with_mpi[@]}" <<'END'
+#include <mpi.h>
+int main(int argc, char** argv) {
+  MPI_Comm other;
+  MPI_Info where;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_get_parent(&other);
+  if (other == MPI_COMM_NULL) {
+    MPI_Info_create(&where);
+    MPI_Info_set(where, "host", "h1");
+    MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, where, 0, MPI_COMM_SELF, &other, MPI_ERRCODES_IGNORE);
+  }
+  MPI_Barrier(other);
+  MPI_Comm_disconnect(&other);
+  return MPI_Finalize();
+}
+END
+if [[ $(mpirun --version) == *' 4.'* ]]; then
+  echo "skipped: spawning is tested with Open MPI 5"
+else
+  expect "a job that spreads later" 0 "ucxft: nothing to protect*ucxft: protected: $two*" \
+    said launch mpirun -n 1 "$job_dir/spawns"
+fi
+
 echo "Partly protected"
 UCX_NET_DEVICES=mgmt,rail0 expect "Open MPI's launcher on a rail, and a bypass" 0 \
   "ucxft: partly protected: 2 *; one-sided traffic may bypass UCX *=ucx,sm"$'\n'"$shares" \

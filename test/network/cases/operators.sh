@@ -128,22 +128,24 @@ case_drain_beside_an_idle_dead_path() {
   finish
 }
 
-# h1 is still waiting for its drain to end when its other path goes.
+# A neighbour that has only rail0 keeps the drain from ending. Then the other path goes.
 case_drain_is_taken_back() {
   network 2 2
-  start
+  spawn 0 h0
+  spawn 1 h1
+  spawn 2 h1 UCX_NET_DEVICES=rail0
+  introduce
   run_traffic
-  eventually "both lanes" has_lanes 1 2
-  testnet rate rail0 20kbit # so that its traffic cannot leave
-  nap 0.1
-  on h1 "$ucxft" drain rail0 --timeout "$patience" >"$dir/drain.log" 2>&1 &
+  local command=(on h1 "$ucxft" drain rail0 --job "pid-${pids[1]}" --timeout)
+  eventually "a drain that goes on" answers 1 'rail0 is still draining' "${command[@]}" 0.3
+  must_answer 0 'back in service in 2 jobs' on h1 "$ucxft" undrain rail0
+  "${command[@]}" "$patience" >"$dir/drain.log" 2>&1 &
   local drain=$!
   eventually "a drain under way" answers 0 'rail0 +draining' on h1 "$ucxft" status
   cut down h1 1
   ! wait $drain || fail "it has drained the last path"
   logged drain 'will not drain rail0: .* last'
-  shows h1 0 '(up|degraded) '
-  testnet rate rail0 off
+  must_answer 0 'rail0 +(up|degraded) ' on h1 "$ucxft" status --job "pid-${pids[1]}"
   finish
 }
 
