@@ -42,30 +42,32 @@ expect "a bare preload" 0 "ucxft: protected: $two" said testnet launch --yield \
 expect "one host" 0 'ucxft: nothing to protect: all ranks are on one host' \
   said launch --require-paths 2 "${mpich[0]}" -hosts h0 "${mpich[@]:1}"
 
+# As after MPI_Comm_spawn, which Open MPI's launcher does not survive reliably.
 read -ra with_mpi <<<"$(mpicc --showme:compile) $(mpicc --showme:link)"
-compile "$job_dir/spawns" "${with_mpi[@]}" <<'END'
+compile "$job_dir/spreads" "${with_mpi[@]}" -I"$packages_prefix/include" -L"$packages_prefix/lib" -lucp <<'END'
 #include <mpi.h>
-int main(int argc, char** argv) {
-  MPI_Comm other;
-  MPI_Info where;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_get_parent(&other);
-  if (other == MPI_COMM_NULL) {
-    MPI_Info_create(&where);
-    MPI_Info_set(where, "host", "h1");
-    MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, where, 0, MPI_COMM_SELF, &other, MPI_ERRCODES_IGNORE);
-  }
-  MPI_Barrier(other);
-  MPI_Comm_disconnect(&other);
+#include <stdio.h>
+#include <ucp/api/ucp.h>
+int main(int argc, char** argv) { /* prints its address, or reaches the one in a file */
+  ucp_context_h context;
+  ucp_worker_h worker;
+  ucp_address_t* own;
+  ucp_ep_h ep;
+  size_t size;
+  char peer[4096];
+  if (argc > 1) MPI_Init(0, 0);
+  ucp_init(&(ucp_params_t){UCP_PARAM_FIELD_FEATURES, UCP_FEATURE_TAG}, 0, &context);
+  ucp_worker_create(context, &(ucp_worker_params_t){0}, &worker);
+  ucp_worker_get_address(worker, &own, &size);
+  if (argc == 1) return !fwrite(own, size, 1, stdout);
+  fread(peer, 1, sizeof(peer), fopen(argv[1], "r"));
+  ucp_ep_create(worker, &(ucp_ep_params_t){UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, (void*)peer}, &ep);
   return MPI_Finalize();
 }
 END
-if [[ $(mpirun --version) == *' 4.'* ]]; then
-  echo "skipped: spawning is tested with Open MPI 5"
-else
-  expect "a job that spreads later" 0 "ucxft: nothing to protect*ucxft: protected: $two*" \
-    said launch mpirun -n 1 "$job_dir/spawns"
-fi
+testnet exec h1 "$ucxft" run "$job_dir/spreads" >"$job_dir/address"
+expect "a job that spreads later" 0 "ucxft: nothing to protect*ucxft: protected: $two" \
+  said launch mpirun -n 1 "$job_dir/spreads" "$job_dir/address"
 
 echo "Partly protected"
 UCX_NET_DEVICES=mgmt,rail0 expect "Open MPI's launcher on a rail, and a bypass" 0 \

@@ -96,7 +96,8 @@ class Verdict {
     } else if (cover->paths.size() < required_) {
       const std::string why = describe_shortage(*cover, required_);
       if (startup == Startup::kReported) {
-        end_job(why.c_str(), false);  // this rank got ahead of the one that checks for its host
+        // Or else this rank got ahead of the one that checks for its host.
+        end_job(why.c_str(), began_on_one_host_);
       }
       throw Error(UCS_ERR_UNREACHABLE, why);
     } else if (tells && is_news(*cover)) {
