@@ -174,7 +174,7 @@ case_other_users() {
   local owner=(setpriv --reuid 1001 --regid 1001 --clear-groups)
   local stranger=(setpriv --reuid 1002 --regid 1002 --clear-groups)
   "${owner[@]}" "$ucxft" --version &>/dev/null ||
-    { echo "skipped: it needs root, and a build that other users can read" && exit $skipped; }
+    { echo "skipped: it needs root, and a build that other users can read" && exit "$skipped"; }
   chmod -R a+rwX "$dir"
   umask 0
   spawn 0 h0
@@ -233,7 +233,7 @@ case_port_range() {
     survives down 1 0
     finish
   done
-  ! firewall_has_matched h0 && ! firewall_has_matched h1 || fail "a port outside the range was used"
+  for host in h0 h1; do ! firewall_has_matched $host || fail "a port outside the range was used"; done
   spawn 0 h0 UCX_TCP_PORT_RANGE=7000
   refuses_to_start 0 'no port of UCX_TCP_PORT_RANGE=7000-7000 can be had'
   for range in 7003-7000 7000:7003 0-9 70000 7000-; do
