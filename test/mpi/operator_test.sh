@@ -30,7 +30,8 @@ testnet fault down h1 rail0
 await 60 log_has_at_least 4 'ucxft failover: host=h1' || fail "no failover"
 goes_on
 stop_check
-await 60 job_has_ended && job_passed || fail "the check did not pass"
+await 60 job_has_ended || fail "the job does not end"
+job_passed || fail "the check did not pass"
 summary=$(log_lines 'ucxft summary: host=h1')
 [[ $summary == *'rail=rail0 failovers='*' peers=h'*'"carrier lost"'* ]] || fail "no summary"
 total=$(field failovers <<<"$summary" | paste -sd+)

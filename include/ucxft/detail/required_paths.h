@@ -17,13 +17,12 @@ inline constexpr unsigned kMostPaths = 16;
 // A decimal number up to kMostPaths. Blank and "auto" are 0.
 inline std::optional<unsigned> read_required_paths(std::string_view text) {
   constexpr std::string_view kBlanks = " \t\r\n";
-  constexpr std::string_view kAuto = "auto";
   const size_t start = text.find_first_not_of(kBlanks);
   if (start == std::string_view::npos) {
     return 0;
   }
   const std::string_view word(&text[start], text.find_last_not_of(kBlanks) + 1 - start);
-  if (word.size() == kAuto.size() && strncasecmp(word.data(), kAuto.data(), kAuto.size()) == 0) {
+  if (word.size() == 4 && strncasecmp(word.data(), "auto", word.size()) == 0) {
     return 0;
   }
   unsigned count = 0;
