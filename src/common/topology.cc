@@ -5,7 +5,9 @@
 #include <hwloc/linux.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <fstream>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -29,6 +31,19 @@ bool is_far(const std::filesystem::path& card) {
 
 uint64_t hash(const std::string& text) { return std::hash<std::string>{}(text); }
 
+// What a VLAN, a bridge or a bond stands on.
+std::vector<std::filesystem::path> interfaces_below(const std::filesystem::path& entry) {
+  constexpr std::string_view kLower = "lower_";
+  std::vector<std::filesystem::path> below;
+  std::error_code ignored;
+  for (const auto& item : std::filesystem::directory_iterator(entry, ignored)) {
+    if (const std::string name = item.path().filename(); name.starts_with(kLower)) {
+      below.push_back(entry.parent_path() / name.substr(kLower.size()));
+    }
+  }
+  return below;
+}
+
 }  // namespace
 
 Placement locate(const std::filesystem::path& port, unsigned index) {
@@ -44,20 +59,19 @@ Placement locate(const std::filesystem::path& port, unsigned index) {
           is_far(card)};
 }
 
-std::vector<std::filesystem::path> interfaces_below(const std::filesystem::path& entry) {
-  constexpr std::string_view kLower = "lower_";
-  std::vector<std::filesystem::path> below;
+bool has_card(const std::filesystem::path& entry) {
   std::error_code ignored;
-  for (const auto& item : std::filesystem::directory_iterator(entry, ignored)) {
-    if (const std::string name = item.path().filename(); name.starts_with(kLower)) {
-      below.push_back(entry.parent_path() / name.substr(kLower.size()));
-    }
-  }
-  return below;
+  return std::filesystem::exists(entry / "device", ignored) ||
+         std::ranges::any_of(interfaces_below(entry), has_card);
 }
 
 Placement locate_interface(const std::filesystem::path& entry) {
-  if (const auto below = interfaces_below(entry); below.size() == 1) {
+  std::vector<std::filesystem::path> below = interfaces_below(entry);
+  // A bridge's other ports lead to guests.
+  if (std::ranges::any_of(below, has_card)) {
+    std::erase_if(below, std::not_fn(has_card));
+  }
+  if (below.size() == 1) {
     return locate_interface(below.front());
   }
   unsigned index = 0;

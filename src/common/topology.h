@@ -17,14 +17,14 @@ struct Placement {
 // ports from 0. A port with no card behind it is a failure domain of its own.
 Placement locate(const std::filesystem::path& port, unsigned index);
 
-// The same for an entry of /sys/class/net. A VLAN counts as the interface below it.
+// The same for an entry of /sys/class/net. A VLAN or a bridge counts as the one port below it.
 Placement locate_interface(const std::filesystem::path& entry);
 
 // The same for a port of an entry of /sys/class/infiniband. Its number counts from 1.
 Placement locate_rdma_port(const std::filesystem::path& entry, unsigned number);
 
-// What a VLAN, a bridge or a bond stands on.
-std::vector<std::filesystem::path> interfaces_below(const std::filesystem::path& entry);
+// It is a card's port, or a bond, VLAN or bridge above one.
+bool has_card(const std::filesystem::path& entry);
 
 // The same for two processes exactly when they share a kernel and a network namespace.
 uint64_t network_host_id();

@@ -26,7 +26,7 @@ class TcpDevice final : public Device {
              .is_virtual = interface.address.loopback == 0 && !has_card(sysfs_entry(interface)),
              .was_up = interface.carrier};
     // In a container the cards are out of sight, and every interface is virtual.
-    info_.is_overlay = info_.is_virtual && beside_a_card;
+    info_.is_overlay = info_.is_virtual && (beside_a_card || !interface.may_lead_out);
   }
 
   std::unique_ptr<Rail> open_rail(RailOwner& owner, Poller& poller) override {

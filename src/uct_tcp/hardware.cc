@@ -1,9 +1,6 @@
 #include "uct_tcp/hardware.h"
 
-#include <algorithm>
 #include <fstream>
-
-#include "common/topology.h"
 
 namespace ucxft::tcp {
 namespace {
@@ -25,12 +22,6 @@ uint32_t megabits_of(const Interface& interface) {
   int64_t speed = 0;
   std::ifstream(sysfs_entry(interface) / "speed") >> speed;
   return speed > 0 ? static_cast<uint32_t>(speed) : kUnknownMegabits;
-}
-
-bool has_card(const std::filesystem::path& entry) {
-  std::error_code ignored;
-  return std::filesystem::exists(entry / "device", ignored) ||
-         std::ranges::any_of(interfaces_below(entry), has_card);
 }
 
 }  // namespace ucxft::tcp

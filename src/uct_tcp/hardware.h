@@ -13,7 +13,4 @@ namespace ucxft::tcp {
 // A guess, for a virtual interface or one that has no carrier.
 [[nodiscard]] uint32_t megabits_of(const Interface& interface);
 
-// It is a card's port, or a bond, VLAN or bridge above one.
-[[nodiscard]] bool has_card(const std::filesystem::path& entry);
-
 }  // namespace ucxft::tcp

@@ -7,7 +7,9 @@
 #include <netlink/route/addr.h>
 #include <netlink/route/link.h>
 
+#include <algorithm>
 #include <cstring>
+#include <string_view>
 #include <tuple>
 
 #include "common/error.h"
@@ -56,6 +58,12 @@ bool is_usable(rtnl_addr* address) {
          (rtnl_addr_get_flags(address) & IFA_F_TENTATIVE) == 0;
 }
 
+bool may_lead_out(rtnl_link* link) {
+  constexpr std::array<std::string_view, 5> kKinds{"veth", "vlan", "macvlan", "ipvlan", "bond"};
+  const char* kind = rtnl_link_get_type(link);
+  return kind == nullptr || std::ranges::count(kKinds, kind) > 0;
+}
+
 IpAddress local_ip(rtnl_addr* address) {
   const nl_addr* local = rtnl_addr_get_local(address);
   const size_t size = std::min<size_t>(nl_addr_get_len(local), sizeof(IpAddress));
@@ -71,7 +79,8 @@ Interface describe(rtnl_link* link, const Cache& addresses, const IpAddress& cur
                       .address = {.mtu = rtnl_link_get_mtu(link),
                                   .loopback = (flags & IFF_LOOPBACK) != 0 ? 1U : 0U},
                       .carrier = has_carrier(flags),
-                      .has_master = rtnl_link_get_master(link) != 0};
+                      .has_master = rtnl_link_get_master(link) != 0,
+                      .may_lead_out = may_lead_out(link)};
   std::optional<std::tuple<bool, bool, bool>> best;
   for_each<rtnl_addr>(addresses, [&](rtnl_addr* address) {
     if (rtnl_addr_get_ifindex(address) != interface.index || !is_usable(address)) {

@@ -19,7 +19,8 @@ struct Interface {
   int index = 0;
   SocketAddress address;  // without ports. Its best one: IPv4 before IPv6, lasting before temporary
   bool carrier = false;
-  bool has_master = false;  // a bond, a bridge or a VRF
+  bool has_master = false;   // a bond, a bridge or a VRF
+  bool may_lead_out = true;  // by its kind: a tunnel or a bridge needs a card below it
 };
 
 // Both throw Error. Among equally good addresses, the second keeps `current`.

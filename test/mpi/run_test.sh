@@ -103,6 +103,13 @@ echo "Not protected"
 give_card h0 rail0
 expect "a card and a tunnel" 0 "ucxft: NOT protected: $one" said launch "${mpich[@]}"
 testnet exec h0 umount /sys/class/net
+for host in 0 1; do
+  testnet exec h$host ip link add br0 up type bridge
+  testnet exec h$host ip address add 172.17.0.$((host + 1))/16 dev br0
+done
+UCX_NET_DEVICES=rail0,br0 expect "a bridge where no card is in sight" 0 \
+  "ucxft: NOT protected: $one" said launch "${mpich[@]}"
+for host in h0 h1; do testnet exec $host ip link delete br0; done
 UCX_NET_DEVICES=rail0 expect "one rail" 0 "ucxft: NOT protected: $one" said launch -q "${mpich[@]}"
 expect "two rails here and one there" 0 "ucxft: NOT protected: $one" said launch "${mpich[0]}" \
   -n 1 "${mpich[@]:3}" : -n 1 -env UCX_NET_DEVICES rail0 "${mpich[@]:3}"

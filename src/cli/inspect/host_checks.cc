@@ -53,7 +53,7 @@ std::optional<Finding> check_locked_memory(const Host& host) {
 
 // A port that nobody gave an address was not meant to work.
 std::optional<Finding> check_carrier(const Rail& rail) {
-  if (rail.up || rail.cable.empty() || rail.address.text.empty()) {
+  if (rail.up || rail.internal || rail.address.text.empty()) {
     return std::nullopt;
   }
   if (!rail.interface.enabled) {

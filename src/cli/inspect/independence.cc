@@ -60,7 +60,7 @@ class Matching {
 
 }  // namespace
 
-bool share_cable(const Rail& one, const Rail& other) { return one.cable == other.cable; }
+bool share_cable(const Rail& one, const Rail& other) { return one.connector == other.connector; }
 
 bool share_card(const Rail& one, const Rail& other) {
   return one.failure_domain == other.failure_domain || share_cable(one, other);

@@ -11,8 +11,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Address, text, prefix_bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interface, name, mac, mtu, enabled, strict_reverse_path,
                                    arp_filter, arp_keeps_apart, rivals, way_back)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Contact, worker_address, udp_port, tcp_port, secret)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rail, name, transport, up, failure_domain, cable, address,
-                                   interface, contact)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rail, name, transport, up, failure_domain, connector, internal,
+                                   address, interface, contact)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Host, name, ucxft_version, ucx_version, error, warnings,
                                    lockable_bytes, first_port, last_port, rails)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observation, rail, peer, peer_rail, lane_delivered,
@@ -95,7 +95,7 @@ std::string info_json(const Diagnosis& diagnosis) {
                                {"far", rail.far},
                                {"failure_domain", rail.failure_domain},
                                {"backup", rail.backup},
-                               {"leaves_host", !rail.cable.empty()},
+                               {"leaves_host", !rail.internal},
                                {"mode", rail.mode},
                                {"mode_reason", rail.mode_reason},
                                {"interface", rail.interface.name},

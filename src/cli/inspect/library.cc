@@ -53,19 +53,19 @@ Config read_config() {
 }
 
 void add_rail(void* rails, const ucxft_rail_t* rail) {
-  static_cast<std::vector<Rail>*>(rails)->push_back(
-      {.name = rail->name,
-       .transport = rail->transport,
-       .up = rail->state != UCXFT_RAIL_DOWN,
-       .backup = rail->backup != 0,
-       .far = rail->far != 0,
-       .megabits = rail->megabits,
-       .failure_domain = rail->failure_domain,
-       .mode = rail->mode,
-       .mode_reason = rail->mode_reason,
-       .cable = rail->internal != 0 ? "" : std::to_string(rail->connector),
-       .address = {rail->address, kGidPrefixBits},
-       .interface = {rail->interface}});
+  static_cast<std::vector<Rail>*>(rails)->push_back({.name = rail->name,
+                                                     .transport = rail->transport,
+                                                     .up = rail->state != UCXFT_RAIL_DOWN,
+                                                     .backup = rail->backup != 0,
+                                                     .far = rail->far != 0,
+                                                     .megabits = rail->megabits,
+                                                     .failure_domain = rail->failure_domain,
+                                                     .mode = rail->mode,
+                                                     .mode_reason = rail->mode_reason,
+                                                     .connector = rail->connector,
+                                                     .internal = rail->internal != 0,
+                                                     .address = {rail->address, kGidPrefixBits},
+                                                     .interface = {rail->interface}});
 }
 
 }  // namespace

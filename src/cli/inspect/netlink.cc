@@ -68,9 +68,7 @@ std::vector<Link> Netlink::links() {
       [](nl_sock* socket, nl_cache** cache) { return rtnl_link_alloc_cache(socket, 0, cache); });
   std::vector<Link> links;
   for (rtnl_link* link : objects_of<rtnl_link>(link_cache.get())) {
-    const char* kind = rtnl_link_get_type(link);
     links.push_back({.name = rtnl_link_get_name(link),
-                     .kind = kind != nullptr ? kind : "",
                      .mac = text_of(rtnl_link_get_addr(link)),
                      .mtu = rtnl_link_get_mtu(link),
                      .enabled = (rtnl_link_get_flags(link) & IFF_UP) != 0,

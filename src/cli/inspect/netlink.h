@@ -14,7 +14,6 @@ namespace ucxft::inspect {
 
 struct Link {
   std::string name;
-  std::string kind;  // as in "ip link add type"; empty for a card's own
   std::string mac;
   unsigned mtu = 0;
   bool enabled = false;

@@ -52,13 +52,14 @@ struct Rail {
   uint32_t failure_domain = 0;
   std::string mode;
   std::string mode_reason;
-  std::string cable;  // the same for rails on one port; empty if it has none, as loopback has not
+  uint32_t connector = 0;
+  bool internal = false;
   Address address;
   Interface interface;
   Contact contact;
 
   [[nodiscard]] bool is_tcp() const { return transport == "tcp"; }
-  [[nodiscard]] bool usable() const { return up && !cable.empty() && !address.text.empty(); }
+  [[nodiscard]] bool usable() const { return up && !internal && !address.text.empty(); }
   [[nodiscard]] std::string label() const {
     return is_tcp() || interface.name.empty() ? name : name + " (" + interface.name + ")";
   }

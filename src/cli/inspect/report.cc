@@ -80,11 +80,11 @@ std::string info_text(const Diagnosis& diagnosis) {
                     rail.up                     ? "up"
                     : rail.address.text.empty() ? "no address"
                                                 : "down",
-                    rail.up && !rail.cable.empty() ? speed(rail.megabits) : "-",
+                    rail.up && !rail.internal ? speed(rail.megabits) : "-",
                     rail.far ? "far" : "near", std::to_string(domain),
-                    rail.cable.empty() ? "internal"
-                    : rail.backup      ? "backup"
-                                       : "data",
+                    rail.internal ? "internal"
+                    : rail.backup ? "backup"
+                                  : "data",
                     rail.mode, rail.mode_reason});
   }
   return concat("ucxft ", host.ucxft_version, " with UCX ", host.ucx_version, " on ", host.name,

@@ -6,15 +6,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <set>
 #include <sstream>
 
 #include "address.h"
 #include "library.h"
 #include "netlink.h"
-#include "text.h"
 
 namespace ucxft::inspect {
 namespace {
@@ -45,60 +44,6 @@ uint64_t lockable_bytes() {
   return exempt || limit.rlim_cur == RLIM_INFINITY ? UINT64_MAX : limit.rlim_cur;
 }
 
-// Names a card's port, also for one of its virtual functions. Empty if `entry` has no card.
-std::string card_port(const fs::path& entry, unsigned number) {
-  std::error_code error;
-  const bool is_virtual = fs::exists(entry / "device/physfn", error);
-  const fs::path card = fs::canonical(entry / (is_virtual ? "device/physfn" : "device"), error);
-  return error ? "" : (card / std::to_string(number)).string();
-}
-
-// What is beneath a VLAN, a bridge or a bond.
-struct Foundation {
-  std::set<std::string> card_ports;
-  std::set<std::string> others;
-
-  void add(const std::string& interface) {
-    const fs::path entry = "/sys/class/net/" + interface;
-    if (const std::string port = card_port(entry, read_file<unsigned>(entry / "dev_port"));
-        !port.empty()) {
-      card_ports.insert(port);
-      return;
-    }
-    constexpr std::string_view kLower = "lower_";
-    bool lowest = true;
-    std::error_code ignored;
-    for (const fs::directory_entry& item : fs::directory_iterator(entry, ignored)) {
-      if (const std::string name = item.path().filename(); name.starts_with(kLower)) {
-        add(name.substr(kLower.size()));
-        lowest = false;
-      }
-    }
-    if (lowest) {
-      others.insert(interface);
-    }
-  }
-};
-
-// A bridge without a card leads nowhere, and a tunnel rides on some other rail's cable. In a
-// container the card is out of sight.
-std::string cable_of(const Link& link) {
-  static const std::set<std::string> kLeadOut{"", "veth", "vlan", "macvlan", "ipvlan", "bond"};
-  Foundation foundation;
-  foundation.add(link.name);
-  if (!foundation.card_ports.empty()) {
-    return join(foundation.card_ports);
-  }
-  return !link.loopback && kLeadOut.contains(link.kind) ? join(foundation.others) : "";
-}
-
-std::string cable_of_infiniband(const std::string& port) {
-  const size_t colon = port.rfind(':');
-  const std::string cable = card_port("/sys/class/infiniband/" + port.substr(0, colon),
-                                      std::stoi(port.substr(colon + 1)) - 1);
-  return cable.empty() ? port : cable;
-}
-
 bool speaks_only_for_itself(const std::string& interface) {
   const int ignore = ipv4_setting(interface, "arp_ignore");
   return (ignore == 1 || ignore == 2) && ipv4_setting(interface, "arp_announce") == 2;
@@ -109,10 +54,8 @@ class Surveyor {
   void complete(Rail& rail) {
     const auto link = std::ranges::find(links_, rail.interface.name, &Link::name);
     if (link == links_.end()) {
-      rail.cable = rail.is_tcp() ? "" : cable_of_infiniband(rail.name);
       return;
     }
-    rail.cable = rail.cable.empty() ? "" : cable_of(*link);
     rail.interface = {link->name, link->mac, link->mtu, link->enabled};
     const auto own = std::ranges::find(link->addresses, rail.address.text, &Address::text);
     if (own == link->addresses.end()) {

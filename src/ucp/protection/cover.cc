@@ -10,16 +10,6 @@
 namespace ucxft::protection {
 namespace {
 
-// Beside an interface with a card, one without is a tunnel or a bridge, and has no cable of its
-// own.
-bool is_overlay(const std::vector<std::unique_ptr<Device>>& devices, size_t rail) {
-  return devices[rail]->info().is_virtual && std::ranges::any_of(devices, [](const auto& device) {
-           const DeviceInfo& info = device->info();
-           return info.kind == RailKind::kTcp && info.leaves_host && info.has_address &&
-                  !info.is_virtual;
-         });
-}
-
 std::string describe(const ft::Path& path, const DeviceInfo& device, const RailEntry& remote) {
   return device.name + " (" + device.transport +
          (device.tokens && remote.tokens != 0 ? ", token" : ", sw") +
@@ -37,7 +27,9 @@ std::optional<Cover> survey(const Worker& worker, const Address& peer) {
   }
   Cover cover{.hosts = host_of(worker.address().name) + " and " + host_of(peer.name)};
   const auto& devices = worker.context().devices;
-  std::erase_if(paths, [&](const ft::Path& path) { return is_overlay(devices, path.local_rail); });
+  std::erase_if(paths, [&](const ft::Path& path) {
+    return worker.device_info(path.local_rail).is_internal();
+  });
   std::set<uint8_t> peer_rails;
   std::set<std::string> down;
   choose_straight_paths(paths);

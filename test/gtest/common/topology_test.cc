@@ -26,11 +26,15 @@ TEST(Topology, TellsCardsAndTheirConnectorsApart) {
   const Placement virtual_function = port("eth4", "0000:3b:01.2", 0);
   fs::create_directories(sysfs / "eth0.7/lower_eth0");
   const Placement vlan = locate_interface(sysfs / "eth0.7");
+  fs::create_directories(sysfs / "br0/lower_eth0");
+  fs::create_directories(sysfs / "br0/lower_guest");
+  const Placement bridge = locate_interface(sysfs / "br0");
   fs::remove_all(sysfs);
 
   EXPECT_EQ(rdma.connector, its_interface.connector);
   EXPECT_EQ(rdma.connector, virtual_function.connector);
   EXPECT_EQ(rdma.connector, vlan.connector);
+  EXPECT_EQ(rdma.connector, bridge.connector);
   EXPECT_NE(rdma.connector, same_function.connector);
   EXPECT_NE(rdma.connector, same_card.connector);
   EXPECT_EQ(rdma.failure_domain, same_card.failure_domain);
