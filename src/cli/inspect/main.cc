@@ -5,6 +5,7 @@
 
 #include "doctor.h"
 #include "json.h"
+#include "library.h"
 #include "report.h"
 
 namespace ucxft::inspect {
@@ -17,6 +18,9 @@ int dispatch(int argc, char** argv) {
   Patience patience;
 
   CLI::App* info = app.add_subcommand("info", "List this host's rails under the UCX_* settings");
+  bool lists_settings = false;
+  CLI::Option* settings =
+      info->add_flag("--settings", lists_settings, "Print the settings in force instead");
   info->footer("The exit status is 0, or 1 if a job could not start here.");
 
   CLI::App* doctor = app.add_subcommand(
@@ -43,12 +47,19 @@ int dispatch(int argc, char** argv) {
   for (CLI::App* command : {info, doctor}) {
     command->add_flag("--json", as_json, "Print JSON");
   }
+  settings->excludes(info->get_option("--json"));
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kCannotTell;
   }
 
+  if (lists_settings) {
+    for (const auto& [name, value] : read_settings()) {
+      std::cout << "UCX_" << name << '=' << value << '\n';
+    }
+    return 0;
+  }
   if (info->parsed()) {
     const Diagnosis diagnosis = examine_host();
     std::cout << (as_json ? info_json : info_text)(diagnosis);

@@ -210,14 +210,6 @@ TEST_P(Dispatcher, AnotherWorkerMayAcceptAndItsEndIsReportedOnceInEveryErrorMode
   }
 }
 
-std::string printed(const std::function<void(FILE*)>& print) {
-  std::string text(4096, 0);
-  FILE* stream = fmemopen(text.data(), text.size(), "w");
-  print(stream);
-  fclose(stream);
-  return text;
-}
-
 class Query : public PairTest {
  protected:
   Query() : PairTest({.worker = {.field_mask = UCP_WORKER_PARAM_FIELD_NAME, .name = "Wilma"}}) {}

@@ -370,6 +370,17 @@ void PairTest::let_sender_run_ahead() const {
   }
 }
 
+std::string printed(const std::function<void(FILE*)>& print) {
+  char* buffer = nullptr;
+  size_t size = 0;
+  FILE* stream = open_memstream(&buffer, &size);
+  print(stream);
+  fclose(stream);
+  std::string text(buffer, size);
+  free(buffer);
+  return text;
+}
+
 std::vector<Transport> offered(std::vector<Transport> transports) {
   std::erase_if(transports, std::not_fn(testbed::offers));
   return transports;

@@ -203,6 +203,9 @@ class PairTest : public UcpTest, public testing::WithParamInterface<Transport> {
   Link& link;
 };
 
+// What `print` writes to its stream.
+std::string printed(const std::function<void(FILE*)>& print);
+
 // Those that the testbed has.
 std::vector<Transport> offered(std::vector<Transport> transports);
 

@@ -13,17 +13,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::string printed(const std::function<void(FILE*)>& print) {
-  char* buffer = nullptr;
-  size_t size = 0;
-  FILE* stream = open_memstream(&buffer, &size);
-  print(stream);
-  fclose(stream);
-  std::string text(buffer, size);
-  free(buffer);
-  return text;
-}
-
 // Two cards and loopback are present.
 class Settings : public UcpTest {
  protected:
