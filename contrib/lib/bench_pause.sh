@@ -39,13 +39,17 @@ measure() { # SETUP AWAY KIND HOST
   [[ $setup != mptcp ]] || rail=$(testnet busiest "$host" 0.02)
   if [[ $kind == reset && $setup == mlx5* ]]; then
     kill -USR2 "$client" # A queue pair has no socket to kill.
+  elif [[ $kind == drain ]]; then
+    testnet exec "$host" "$UCXFT_BUILD/bin/ucxft" drain "$([[ $setup == tcp ]] && echo rail0 || echo mlx5_0)" \
+      >/dev/null || die "the drain failed"
   else
     testnet fault "$kind" "$host" "$rail"
   fi
   sleep 0.03
   kill "$client"
   read -ru "$replies" pause || die "the client failed: $(<"$job_log")"
-  [[ $setup == mptcp ]] || await 5 log_has 'ucxft failover:' || die "the fault caused no failover"
+  [[ $setup == mptcp || $kind == drain ]] || await 5 log_has 'ucxft failover:' ||
+    die "the fault caused no failover"
   kill "$job_pid" 2>/dev/null || true
   wait "$job_pid" "$client" 2>/dev/null || true
   testnet heal "$host" "$rail"
@@ -72,14 +76,15 @@ done
 testnet exec h1 ip mptcp endpoint add 10.2.0.2 dev rail1 signal
 
 echo "The longest operation around one fault, in ms: median and 99th percentile. $(nproc) cores."
-printf '%-11s %-9s %6s %15s %15s %15s\n' "" away faults "lost carrier" reset "silent hole"
+printf '%-11s %-9s %6s %15s %15s %15s %15s\n' "" away faults "lost carrier" reset "silent hole" drain
 for setup in ${setups//,/ }; do
   for away in nobody sender receiver; do
     [[ $setup != mptcp || $away == nobody ]] || continue
     count=$faults
     [[ $setup != mptcp && $away == nobody ]] || count=$(((faults + 4) / 5))
     printf '%-11s %-9s %6d' "$setup" "$away" "$count"
-    for kind in down reset silent; do
+    for kind in down reset silent drain; do
+      [[ $setup != mptcp || $kind != drain ]] || continue
       printf ' '
       sample "$count" "$setup" "$away" "$kind"
     done

@@ -31,7 +31,7 @@ run_bench_script() { # NAME [OPTION...]
   local script=$root/contrib/lib/bench_$1.sh hosts=2
   [[ -f $script ]] || die "no benchmark named '$1'"
   if [[ $1 == pause ]]; then
-    build ucxft_softnic pause_probe
+    build ucxft_cli ucxft_softnic pause_probe
   else
     build ucxft ucxft_cli ucxft_softnic test/probes/all
   fi

@@ -124,6 +124,11 @@ doctor_info() {
   json_is OFF protected
   json_is shared-cable findings 0 fault
 
+  alone h0 info --settings
+  ends_with 0
+  says '^UCX_FAILOVER_MODE=sw$'
+  says '^UCX_RC_VERBS_SL=auto$'
+
   prepare all export UCX_FAILOVER_MODE=fast
   alone h0 info
   finds 'NOT PROTECTED' 'cannot-start on h0'
