@@ -1,7 +1,7 @@
 # The shipped objects of src/ucp, but for the files that system.cc stands in for.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(ucxft_sim ${sources}
-  "$<FILTER:$<TARGET_OBJECTS:ucxft_ucp>,EXCLUDE,/(keeper|status_socket|summary|transports)\\.cc\\.o$>")
+  "$<FILTER:$<TARGET_OBJECTS:ucxft_ucp>,EXCLUDE,/(drain|keeper|status_socket|summary|transports)\\.cc\\.o$>")
 add_dependencies(ucxft_sim ucxft_ucp)
 target_include_directories(ucxft_sim PRIVATE ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(ucxft_sim PRIVATE ucxft_config ucxft_ft ucxft_mlx5)
