@@ -38,6 +38,3 @@ endfunction()
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ucxft_libdir})
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ucxft_libdir})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ucxft_bindir})
-
-# What is installed finds the UCX that it was built with, unless that is in the loader's own path.
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

@@ -8,7 +8,7 @@ read_rounds 3 "$@"
 
 ranks=32
 
-# Stock UCX gains as much as ucxft from the setting that 'ucxft run' makes, so 'tuned' has it too.
+# The preload spares a process UCS's wait for other threads. 'tuned' is stock UCX with a short one.
 start_job() { # stock|tuned|ucxft
   local setting=()
   [[ $1 != tuned ]] || setting=(-x UCX_MEM_BISTRO_GRACE_DURATION=1ms)
