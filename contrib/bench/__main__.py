@@ -38,7 +38,8 @@ def choose_congestion_control(name: str) -> None:
     for host in ("h0", "h1"):
         for rail in range(2):
             route = [f"10.{rail + 1}.0.0/24", "dev", f"rail{rail}", "congctl", name]
-            if subprocess.run(["testnet", "exec", host, "ip", "route", "change", *route]).returncode:
+            command = ["testnet", "exec", host, "ip", "route", "change", *route]
+            if subprocess.run(command).returncode:
                 sys.exit(f"bench: this kernel has no congestion control named '{name}'")
 
 

@@ -50,7 +50,9 @@ def read_timelines() -> dict[str, Timeline]:
 def draw(timelines: dict[str, Timeline], path: Path) -> None:
     figure = Figure(figsize=(8, 2.4), layout="constrained")
     axes = figure.subplots()
-    axes.axvspan(0, timelines["ucxft"].since_pull("plugged"), color="#eeeeee", label="one cable is out")
+    axes.axvspan(
+        0, timelines["ucxft"].since_pull("plugged"), color="#eeeeee", label="one cable is out"
+    )
     for stack, timeline in timelines.items():
         axes.plot(*timeline.rates(), label=TITLES[stack], **STYLES[stack])
     axes.set_title("An MPI stream over two TCP rails of 1 Gb/s, in MB/s", loc="left")

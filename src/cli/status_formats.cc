@@ -15,8 +15,8 @@ using Row = std::vector<std::string>;
 std::string size_text(double bytes) {
   constexpr std::array kUnits{"B", "kB", "MB", "GB", "TB", "PB"};
   size_t unit = 0;
-  for (; bytes >= 1000 && unit + 1 < kUnits.size(); bytes /= 1000) {
-    ++unit;
+  for (; bytes >= 1000 && unit + 1 < kUnits.size(); ++unit) {
+    bytes /= 1000;
   }
   std::ostringstream text;
   text << std::fixed << std::setprecision(unit == 0 ? 0 : 1) << bytes << ' ' << kUnits[unit];

@@ -177,7 +177,8 @@ void decode_and_encode(Bytes wire) {
 void tcp_records(Input& input) {
   static const tcp::Interface interface{"fuzz"};
   static Poller poller;
-  static tcp::LaneGroup group{interface, poller};
+  static Traffic traffic;
+  static tcp::LaneGroup group{interface, poller, traffic};
   std::array<int, 2> ends{};
   check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
   const FileDescriptor far_end(ends[1]);

@@ -305,7 +305,7 @@ class Pair {
       case 4:
         if (Connection* connection = object(side.ep).peer->connection();
             connection != nullptr && damaged_ == Packet::Kind::kControl) {
-          connection->break_ordered_lane("fuzz");
+          connection->drill(std::nullopt);
         }
         return;
       case 5:

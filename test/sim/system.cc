@@ -38,7 +38,7 @@ void Keeper::wake() const {}
 
 // No operator watches.
 monitor::StatusSocket::StatusSocket(Worker& worker) : worker_(worker) {}
-monitor::StatusSocket::~StatusSocket() = default;
+monitor::StatusSocket::~StatusSocket() { static_cast<void>(worker_); }
 unsigned monitor::StatusSocket::on_ready(uint32_t /*events*/) { return 0; }
 void monitor::add_to_summary(const std::string& /*host*/, const Event& /*failover*/) {}
 
