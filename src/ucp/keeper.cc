@@ -7,7 +7,6 @@
 
 #include "common/error.h"
 #include "common/log.h"
-#include "ucp/monitor/summary.h"
 #include "ucp/worker.h"
 
 namespace ucxft {
@@ -26,7 +25,6 @@ std::atomic<bool> keeper_exists = false;
 __attribute__((destructor)) void at_process_exit() {
   if (keeper_exists) {
     Keeper::instance().see_off_workers();
-    monitor::publish_summary();
   }
 }
 

@@ -125,6 +125,21 @@ std::string list_peers(const RailTally& rail) {
   return text;
 }
 
+void publish() {
+  if (summary().process != getpid()) {
+    return;
+  }
+  const std::lock_guard hold(summary().mutex);
+  if (Tally tally = std::exchange(summary().rails, {}); !tally.empty() && gather(tally)) {
+    for (const auto& [name, rail] : tally) {
+      UCXFT_EVENT(UCS_LOG_LEVEL_WARN,
+                  "summary: host=%s rail=%s failovers=%" PRIu64 " peers=%s last_cause=\"%s\"",
+                  summary().host.c_str(), name.c_str(), rail.failovers, list_peers(rail).c_str(),
+                  rail.last_cause.c_str());
+    }
+  }
+}
+
 }  // namespace
 
 // A failover that the peer asked for is left to the peer, which knows the cause. So a lost carrier
@@ -136,25 +151,12 @@ void add_to_summary(const std::string& host, const Event& failover) {
   const std::lock_guard hold(summary().mutex);
   if (std::exchange(summary().process, getpid()) != getpid()) {
     summary().rails.clear();
+    // Only now, so that it runs before the static objects end that a log handler may use.
+    std::atexit(publish);
   }
   summary().host = host;
   summary().rails[failover.rail].add(
       {1, {host_of(failover.peer)}, failover.cause, Clock::now().time_since_epoch().count()});
-}
-
-void publish_summary() {
-  if (summary().process != getpid()) {
-    return;
-  }
-  const std::lock_guard hold(summary().mutex);
-  if (gather(summary().rails)) {
-    for (const auto& [name, rail] : summary().rails) {
-      UCXFT_EVENT(UCS_LOG_LEVEL_WARN,
-                  "summary: host=%s rail=%s failovers=%" PRIu64 " peers=%s last_cause=\"%s\"",
-                  summary().host.c_str(), name.c_str(), rail.failovers, list_peers(rail).c_str(),
-                  rail.last_cause.c_str());
-    }
-  }
 }
 
 }  // namespace ucxft::monitor

@@ -8,10 +8,8 @@
 
 namespace ucxft::monitor {
 
-// Any thread may call it.
+// Any thread may call it. At exit, the first of a job's ranks on a host waits a moment, and speaks
+// for all.
 void add_to_summary(const std::string& host, const Event& failover);
-
-// At the process's exit. The first of a job's ranks on a host waits a moment, and speaks for all.
-void publish_summary();
 
 }  // namespace ucxft::monitor

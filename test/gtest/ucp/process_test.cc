@@ -193,6 +193,19 @@ TEST_F(Process, AForkedChildHasItsOwnKeeperAndItsExitLeavesTheParentsWorkersAlon
   EXPECT_TRUE(link.errors.empty());
 }
 
+TEST_F(Process, TheSummaryIsLoggedWhileTheProgramsStaticObjectsLast) {
+  Child child([&](const Child& /*self*/) {
+    static const std::shared_ptr<CapturedLog> last_look(
+        &log, [](CapturedLog* lines) { _exit(lines->took("ucxft summary:") ? 0 : 1); });
+    Node& receiver = add_node();
+    Link& link = add_node().connect(receiver);
+    ASSERT_TRUE(delivers(link, receiver));
+    cut_lane();
+    ASSERT_TRUE(delivers(link, receiver));
+  });
+  EXPECT_TRUE(child.succeeded());
+}
+
 TEST_F(Process, AKilledPeerFailsItsOperationsAndNoOthers) {
   Child child([&](const Child& self) {
     Node& node = add_node();

@@ -343,7 +343,9 @@ TEST_P(ShmTest, AKilledPeersFramesArriveAndItLeavesNothingBehind) {
   const pid_t child = fork();
   if (child == 0) {
     // Control messages carry the addresses, as they do for the layer above.
-    Side side(*device);
+    // UCT tries cma by reading the peer's stack over its own iovec, which ASan then follows.
+    const auto without_cma = open({GetParam()});
+    Side side(*without_cma);
     side.create_lane(parent);
     side.rail->send_control(parent, side.rail->address(), false);
     for (int wait = 0; wait < 3000 && side.control.empty(); ++wait) {
