@@ -10,11 +10,15 @@ install_at() { # PREFIX
   cp -P "$UCXFT_BUILD"/lib/libucxft{.so*,_preload.so} "$1/lib"
 }
 
+# MPICH's launcher dies of SIGPIPE if it passes the end of its input to a rank that has ended.
+endless_input=$job_dir/input
+mkfifo "$endless_input"
+
 failures=0
 expect() { # WHAT STATUS_PATTERN OUTPUT_PATTERN COMMAND...
   local output status=0
   # Open MPI warns when it loses a harmless race with its own child.
-  output=$("${@:4}" 2>&1 </dev/null | tr -d '\0' | sed '/Warning: setpgid/d') || status=$?
+  output=$("${@:4}" 2>&1 <>"$endless_input" | tr -d '\0' | sed '/Warning: setpgid/d') || status=$?
   # shellcheck disable=SC2053 # They are patterns. 124 is a hang.
   if [[ $status != 124 && $status == $2 && $output == $3 ]]; then
     echo "ok: $1"

@@ -28,8 +28,7 @@ class LogLimit {
     if (!std::exchange(allowance.limiting, true)) {
       UCXFT_EVENT(wanted,
                   "has too many events, so most are left out for now. 'ucxft status' counts the "
-                  "failovers, and "
-                  "UCX_LOG_LEVEL=diag shows all");
+                  "failovers, and UCX_LOG_LEVEL=diag shows all");
     }
     return UCS_LOG_LEVEL_DIAG;
   }
