@@ -59,7 +59,7 @@ def on_ucp(name: str, case: Case) -> Stack:
     environment = {"UCX_TLS": "tcp,self" if rails else "sm,self", "UCX_LOG_FILE": "stderr"}
     if rails:
         environment["UCX_NET_DEVICES"] = rails
-    proofs = {} if case.interface == "perftest" else {rf"^rank=.* ucp={name}$": 2}
+    proofs = {} if case.interface == "perftest" else {rf"rank=.* ucp={name}$": 2}
     if case.interface in ("openmpi", "oshmem"):
         selection = open_mpi_selects("ucx", "ucx")
         proofs |= selection.proofs

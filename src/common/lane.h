@@ -89,6 +89,13 @@ class LaneOwner {
   // note.
   virtual void on_lane_event() = 0;
 
+  // `data` was offered to this peer, and the application itself is polling, so copying it takes no
+  // time from its computing.
+  [[nodiscard]] virtual bool would_help_with(Bytes /*data*/) const { return false; }
+
+  // It has long messages of its own under way, as in an exchange, where every process is busy.
+  [[nodiscard]] virtual bool is_sending() const { return false; }
+
  protected:
   ~LaneOwner() = default;
 };
@@ -99,6 +106,7 @@ struct ChannelTraits {
   size_t max_get;              // the most that one get should read; 0 if it cannot get
   size_t max_put = 0;          // likewise. Only tokens can tell whether a put was delivered
   bool confirms_bulk = false;  // bulk data completes only when the peer's software has placed it
+  bool lends = false;          // it has lend_bulk
   // So many frames of a burst leave one by one before any is held back. 0: it gains nothing by
   // batches.
   uint8_t lone_frames = 0;
@@ -118,7 +126,9 @@ class Channel {
   // Of late its path has not kept up with what was posted.
   [[nodiscard]] virtual bool saturated() const { return false; }
 
-  // How long the bulk data that it holds will take. Only a lane that can be saturated knows.
+  // Its bytes a second, and how long the bulk data that it holds will take. Only a lane that can be
+  // saturated knows.
+  [[nodiscard]] virtual double bulk_rate() const { return 0; }
   [[nodiscard]] virtual double bulk_seconds() const { return 0; }
 
   // Copies `header` and `payload` as one frame of 1 to kMaxFrame bytes. A lone frame leaves at
@@ -135,6 +145,13 @@ class Channel {
   // There is room for only a few round trips' worth, so that striping follows each lane's rate.
   [[nodiscard]] virtual bool send_bulk(const BulkHeader& header, const std::byte* data,
                                        const Registration* registration, Completion& done) = 0;
+
+  // As send_bulk, but the kernel borrows the pages. Unless the data is acknowledged it may read
+  // them even after the lane's end, and the peer may then get what was written there since.
+  [[nodiscard]] virtual bool lend_bulk(const BulkHeader& /*header*/, const std::byte* /*data*/,
+                                       Completion& /*done*/) {
+    return false;
+  }
 
   // RDMA READ, with the same kind of window. Only if traits().max_get is not 0.
   [[nodiscard]] virtual bool get(MutableBytes /*to*/, const Registration& /*registration*/,

@@ -32,10 +32,10 @@ void ReplayRing::push_frame(uint32_t acknowledged, Bytes header, Bytes payload) 
 }
 
 void ReplayRing::push_bulk(uint32_t acknowledged, const BulkHeader& header, const std::byte* data,
-                           Completion& done) {
+                           Completion& done, bool lent) {
   push(RecordHeader::Kind::kBulk, acknowledged, bytes_of(header), {});
   operations_end_ = tail_;
-  bulks_.push_back({tail_, {data, header.length}, &done});
+  bulks_.push_back({tail_, {data, header.length}, &done, lent});
   bulk_bytes_ += header.length;
   unwritten_ += header.length;
 }
@@ -180,6 +180,13 @@ ucs_status_t ReplayRing::purge(uint64_t position, const PurgeCallback& report, u
   return first_error;
 }
 
+Bytes ReplayRing::unwritten_loan() const {
+  const Bulk* next = bulks_written_ < bulks_.size() ? &bulks_[bulks_written_] : nullptr;
+  return next != nullptr && next->lent && next->record_end == written_
+             ? next->data.subspan(bulk_part_written_)
+             : Bytes{};
+}
+
 size_t ReplayRing::gather_unwritten(std::span<iovec> pieces, size_t most_bytes) const {
   size_t count = 0;
   uint64_t position = written_;
@@ -189,7 +196,7 @@ size_t ReplayRing::gather_unwritten(std::span<iovec> pieces, size_t most_bytes) 
     Bytes piece = contiguous(position, has_bulk ? bulks_[next_bulk].record_end : tail_);
     position += piece.size();
     if (piece.empty()) {
-      if (!has_bulk) {
+      if (!has_bulk || bulks_[next_bulk].lent) {
         break;
       }
       piece = bulks_[next_bulk].data.subspan(next_bulk == bulks_written_ ? bulk_part_written_ : 0);

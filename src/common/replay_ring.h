@@ -42,7 +42,7 @@ class ReplayRing {
 
   void push_frame(uint32_t acknowledged, Bytes header, Bytes payload);
   void push_bulk(uint32_t acknowledged, const BulkHeader& header, const std::byte* data,
-                 Completion& done);
+                 Completion& done, bool lent = false);
   void push_ack(uint32_t acknowledged);
 
   // Frees records and completes their bulk data. False if the position was never sent.
@@ -58,6 +58,8 @@ class ReplayRing {
 
   // For a lane that writes the ring to a stream, each record followed by its bulk data.
   [[nodiscard]] size_t unwritten() const { return unwritten_; }
+  // Gathering stops before data that is to be lent, and `unwritten_loan` gives it when it is next.
+  [[nodiscard]] Bytes unwritten_loan() const;
   [[nodiscard]] size_t gather_unwritten(std::span<iovec> pieces, size_t most_bytes) const;
   void mark_written(size_t bytes);
   [[nodiscard]] bool was_written(uint32_t position) const;
@@ -67,6 +69,7 @@ class ReplayRing {
     uint64_t record_end;
     Bytes data;
     Completion* done;
+    bool lent;
   };
 
   void push(RecordHeader::Kind kind, uint32_t acknowledged, Bytes header, Bytes payload);

@@ -202,6 +202,11 @@ void Peer::schedule_bulk(Exchange& exchange) {
   in_use_->bulk_queue.push_back(exchange);
 }
 
+void Peer::schedule_bulk_first(Exchange& exchange) {
+  wants_pump();
+  in_use_->bulk_queue.push_front(exchange);
+}
+
 void Peer::schedule_stream(Exchange& exchange) {
   wants_pump();
   in_use_->streams.push_back(exchange);

@@ -144,6 +144,7 @@ class Peer final : public LaneOwner,
 
   // The exchange gets turns until it wants none. Only the owner's thread gives them to a stream.
   void schedule_bulk(Exchange& exchange);
+  void schedule_bulk_first(Exchange& exchange);
   void schedule_stream(Exchange& exchange);
 
   [[nodiscard]] bool has_bulk_waiting() const { return in_use_ && !in_use_->bulk_queue.empty(); }
@@ -205,6 +206,8 @@ class Peer final : public LaneOwner,
   std::byte* bulk_target(const BulkHeader& header) override;
   void on_bulk_placed(const BulkHeader& header) override;
   void on_lane_event() override;
+  [[nodiscard]] bool would_help_with(Bytes data) const override;
+  [[nodiscard]] bool is_sending() const override;
 
   // Keeps a frame until the owner's next progress.
   void defer(Bytes header, Bytes payload = {});

@@ -177,6 +177,16 @@ void Peer::on_bulk_placed(const BulkHeader& header) {
 
 void Peer::on_lane_event() { connection_->on_lane_event(); }
 
+bool Peer::would_help_with(Bytes data) const {
+  const auto offers_it = [data](const Exchange& exchange) {
+    const auto* message = dynamic_cast<const rndv::Outgoing*>(&exchange);
+    return message != nullptr && message->offers(data);
+  };
+  return worker_.driven_by_owner() && exchanges_.find(offers_it) != nullptr;
+}
+
+bool Peer::is_sending() const { return !worker_.outflow().empty(); }
+
 unsigned Peer::catch_up() {
   // Handling a frame may defer another, when the peer is this worker.
   FrameQueue frames = in_use_ ? std::exchange(inbound()->deferred, {}) : FrameQueue();

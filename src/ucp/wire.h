@@ -11,7 +11,7 @@
 namespace ucxft {
 
 inline constexpr uint32_t kWireMagic = 0x54465855;  // "UXFT"
-inline constexpr uint8_t kWireVersion = 4;
+inline constexpr uint8_t kWireVersion = 5;
 
 // The payload of one frame, which leaves room for any of the headers below.
 inline constexpr size_t kMaxPiece = 8192;

@@ -23,6 +23,7 @@
 #include "ucp/monitor/status_socket.h"
 #include "ucp/peer.h"
 #include "ucp/request.h"
+#include "ucp/rndv/outflow.h"
 #include "ucp/roll_call.h"
 #include "ucp/tag/receiver.h"
 #include "ucp/wakeup.h"
@@ -64,6 +65,7 @@ class Worker {
   Handover& handover() { return handover_; }
   Requests& requests() { return requests_; }
   Exchanges& exchanges() { return exchanges_; }
+  rndv::Outflow& outflow() { return outflow_; }
   Budget& budget() { return budget_; }
   tag::Receiver& tags() { return tags_; }
   ControlPlane& control() { return control_; }
@@ -211,6 +213,7 @@ class Worker {
   rma::RegionCursor regions_;
   tag::Receiver tags_;
   am::Receiver active_messages_;
+  rndv::Outflow outflow_;
   Exchanges exchanges_{pool_};
   std::unordered_map<uint64_t, std::unique_ptr<Peer>> peers_;
   wireup::Switchboard switchboard_;

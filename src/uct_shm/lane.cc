@@ -20,21 +20,6 @@ constexpr ChannelTraits kWithoutCma{
 // Most pairs of a large job exchange a few messages only, and are not worth a ring.
 constexpr uint64_t kMessagesBeforeRing = 32;
 
-ucs_status_t read_now(const Interface& cma, uct_ep_h reader, MutableBytes to, uint64_t from) {
-  const uct_iov_t target{.buffer = to.data(), .length = to.size(), .count = 1};
-  uct_completion_t completion{.func = [](uct_completion_t*) {}, .count = 1, .status = UCS_OK};
-  const ucs_status_t status =
-      uct_ep_get_zcopy(reader, &target, 1, from, UCT_INVALID_RKEY, &completion);
-  if (status != UCS_INPROGRESS) {
-    return status;
-  }
-  // Each call copies a piece or fails, and needs nothing of the peer.
-  while (completion.count > 0) {
-    uct_worker_progress(cma.worker());
-  }
-  return completion.status;
-}
-
 }  // namespace
 
 ShmLane::ShmLane(ShmRail& rail, std::shared_ptr<Neighbour> neighbour, LaneOwner& owner)
@@ -45,6 +30,7 @@ ShmLane::ShmLane(ShmRail& rail, std::shared_ptr<Neighbour> neighbour, LaneOwner&
       tag_(rail.add(*this)) {}
 
 ShmLane::~ShmLane() {
+  await_helper();
   rail_.remove(*this, *neighbour_, std::move(inbound_));
   wake_sleeping_reader();
   for (const Finished& operation : finished_) {
@@ -68,9 +54,9 @@ void ShmLane::connect(const LaneAddress& remote) {
   }
   remote_tag_ = address.tag;
   if (rail_.cma() && address.has_cma != 0) {
-    reader_ = rail_.cma()->connect(address.cma);
+    cma_ = rail_.cma()->connect(address.cma);
   }
-  if (reader_) {
+  if (cma_) {
     ChannelTraits with_cma = kWithoutCma;
     with_cma.max_get = kWindow;
     set_traits(with_cma);
@@ -159,27 +145,21 @@ bool ShmLane::send_bulk(const BulkHeader& header, const std::byte* data,
   if (!has_window() || !post(kBulk, bytes_of(header), {data, header.length})) {
     return false;
   }
-  finish(done, UCS_OK, header.length);
+  finished_bytes_ += header.length;
+  finish({&done, UCS_OK});
   return true;
 }
 
-bool ShmLane::get(MutableBytes to, const Registration& /*registration*/, RemoteMemory from,
-                  Completion& done) {
-  if (!has_window() || !reader_) {
-    return false;
-  }
-  rail_.note_read();
-  finish(done, read_now(*rail_.cma(), reader_.get(), to, from.address), to.size());
-  return true;
-}
-
-void ShmLane::finish(Completion& done, ucs_status_t status, size_t length) {
-  finished_.push_back({&done, status});
-  finished_bytes_ += length;
+void ShmLane::finish(Finished operation) {
+  finished_.push_back(operation);
   if (finished_.size() == 1) {
-    rail_.poll_soon(*this);
-    owner_.on_lane_event();
+    note_busy();
   }
+}
+
+void ShmLane::note_busy() {
+  rail_.poll_soon(*this);
+  owner_.on_lane_event();
 }
 
 unsigned ShmLane::complete_finished() {
@@ -251,6 +231,8 @@ unsigned ShmLane::read_ring(size_t most_bytes) {
     on_frame(message);
   } else if (kind == kBulk) {
     on_bulk(message);
+  } else if (kind == kErrand) {
+    on_errand(message);
   } else {
     fail("malformed message");
   }
@@ -280,22 +262,26 @@ unsigned ShmLane::read_ring(size_t most_bytes) {
 
 unsigned ShmLane::poll() {
   unsigned handled = complete_finished();
+  if (shared_get_) {
+    settle_shared_get();
+  }
   if (state_ == State::kInvalidating && rail_.drain()) {
     enter(State::kInvalidated);
     ++handled;
   }
-  if (state_ != State::kInvalidating) {
+  if (finished_.empty() && !shared_get_ && state_ != State::kInvalidating) {
     Link<>::unlink();
   }
   return handled;
 }
 
 LaneProgress ShmLane::progress() const {
-  return {!finished_.empty(), sent_, received_, sent_ + completed_, received_};
+  return {!finished_.empty() || shared_get_, sent_, received_, sent_ + completed_, received_};
 }
 
 void ShmLane::invalidate() {
   if (state_ < State::kInvalidating) {
+    await_helper();
     rail_.poll_soon(*this);
     enter(State::kInvalidating);
   }
@@ -303,6 +289,7 @@ void ShmLane::invalidate() {
 
 void ShmLane::abandon() {
   if (state_ != State::kInvalidated) {
+    await_helper();
     enter(State::kInvalidated);
   }
 }

@@ -7,6 +7,7 @@
 
 #include "common/lane.h"
 #include "common/list.h"
+#include "uct_shm/errand.h"
 #include "uct_shm/interface.h"
 #include "uct_shm/neighbour.h"
 #include "uct_shm/ring.h"
@@ -70,6 +71,13 @@ class ShmLane final : public Lane, public Link<>, public Link<Written> {
     ucs_status_t status;
   };
 
+  struct SharedGet {
+    Errand errand;
+    MutableBytes to;
+    Finished own;  // the other half
+    Time overdue;
+  };
+
   void enter(State state);
   void on_message(MessageKind kind, Bytes message);
   void on_frame(Bytes frame);
@@ -80,8 +88,16 @@ class ShmLane final : public Lane, public Link<>, public Link<Written> {
   [[nodiscard]] bool post_without_ring(MessageKind kind, Bytes header, Bytes payload);
   [[nodiscard]] bool post(MessageKind kind, Bytes header, Bytes payload);
   [[nodiscard]] bool has_window() const;
-  void finish(Completion& done, ucs_status_t status, size_t length);
+  void finish(Finished operation);
+  void note_busy();
   unsigned complete_finished();
+
+  // lane_get.cc
+  ucs_status_t read(MutableBytes to, uint64_t from);
+  [[nodiscard]] std::optional<Errand> ask_for_help(MutableBytes to, uint64_t from);
+  void settle_shared_get();
+  void await_helper();
+  void on_errand(Bytes message);
 
   ShmRail& rail_;
   LaneOwner& owner_;
@@ -92,7 +108,9 @@ class ShmLane final : public Lane, public Link<>, public Link<Written> {
   std::optional<RingReader> inbound_;
   std::optional<RingWriter> offered_to_us_;  // until the FIFO has room to say that we start
   bool offer_is_due_ = true;
-  Handle<uct_ep> reader_;  // null if cma does not work to this peer
+  Handle<uct_ep> cma_;  // null if it does not work to this peer
+  std::optional<SharedGet> shared_get_;
+  uint64_t errands_ = 0;
   std::vector<Finished> finished_;
   size_t finished_bytes_ = 0;
   uint64_t sent_ = 0;

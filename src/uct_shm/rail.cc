@@ -187,9 +187,8 @@ void ShmRail::poll_ring_of(ShmLane& lane) {
 // The key of a process that is gone may name some other file by now.
 std::unique_ptr<SharedMemory> ShmRail::map_ring(const Neighbour& owner, Bytes key,
                                                 uint64_t address) const {
-  return presence_.is_gone(owner.id())
-             ? nullptr
-             : with_pages(attach(*segments_, key, address, sizeof(RingMemory)));
+  return is_gone(owner) ? nullptr
+                        : with_pages(attach(*segments_, key, address, sizeof(RingMemory)));
 }
 
 void ShmRail::drain_rings() {

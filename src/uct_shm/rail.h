@@ -38,6 +38,9 @@ class ShmRail final : public Rail, Poller::Handler {
   [[nodiscard]] uint64_t add(ShmLane& lane);  // returns its tag, which is never 0
   void remove(ShmLane& lane, const Neighbour& neighbour, std::optional<RingReader> inbound);
   void poll_soon(ShmLane& lane) { polled_.push_back(lane); }
+  [[nodiscard]] bool is_gone(const Neighbour& neighbour) const {
+    return presence_.is_gone(neighbour.id());
+  }
   void note_read() { has_read_ = true; }
   void on_full() { starved_ = true; }
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "common/rail.h"
+#include "uct_shm/errand.h"
 #include "uct_shm/message.h"
 
 namespace ucxft::shm {
@@ -41,6 +42,7 @@ struct RingMemory {
   alignas(kApart) uint64_t tag;  // of the reader's lane
   std::atomic<bool> reader_sleeps;
   alignas(kApart) std::atomic<uint64_t> freed;  // the reader has finished with all before it
+  alignas(kApart) ErrandState errand_state;
   alignas(kApart) std::array<std::byte, kCapacity> records;
 };
 
@@ -51,6 +53,7 @@ class RingWriter {
         mapping_(std::move(mapping)) {}
 
   [[nodiscard]] uint64_t tag() const { return ring_.tag; }
+  [[nodiscard]] ErrandState& errand_state() { return ring_.errand_state; }
 
   // False if there is no room.
   [[nodiscard, gnu::always_inline]] bool write(MessageKind kind, Bytes header, Bytes payload) {
@@ -111,6 +114,7 @@ class RingReader {
   }
 
   [[nodiscard]] const SharedMemory& allocation() const { return *allocation_; }
+  [[nodiscard]] ErrandState& errand_state() { return ring_.errand_state; }
   [[nodiscard]] bool empty() const {
     return ring_.word_at(head_).load(std::memory_order_acquire) == 0;
   }

@@ -15,6 +15,7 @@ constexpr ChannelTraits kTraits{.eager_limit = size_t{256} << 10,
                                 .max_bulk = 32 * kGatherUnit - kBulkRecord,
                                 .max_get = 0,
                                 .confirms_bulk = true,
+                                .lends = true,
                                 .lone_frames = 1};
 
 // The kernel would queue megabytes for a slow rail, while a faster one had nothing left to send.

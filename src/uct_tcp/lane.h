@@ -8,7 +8,9 @@
 #include "common/rail.h"
 #include "common/replay_ring.h"
 #include "uct_tcp/hello.h"
+#include "uct_tcp/lender.h"
 #include "uct_tcp/load.h"
+#include "uct_tcp/packet.h"
 #include "uct_tcp/socket.h"
 
 namespace ucxft::tcp {
@@ -16,10 +18,6 @@ namespace ucxft::tcp {
 class Lane;
 struct Bursting;
 struct Ticking;
-
-// The kernel handles up to 64 KiB as one packet, at much the same cost as a short one. So a long
-// burst is written in whole multiples of this.
-inline constexpr size_t kGatherUnit = size_t{62} << 10;
 
 inline constexpr size_t kBulkRecord = sizeof(RecordHeader) + sizeof(BulkHeader);
 
@@ -35,6 +33,7 @@ struct LaneGroup {
   std::unordered_map<uint64_t, Lane*> awaiting_connection;  // by cookie
   List<Lane, Bursting> bursting;                            // they have sent since the last poll
   List<Lane, Ticking> ticking;
+  Lender lender;
 };
 
 // A TCP connection that carries ReplayRing's records. The follower dials the leader's listener.
@@ -53,7 +52,9 @@ class Lane final : public ucxft::Lane,
   void send_gathered() override;
   bool send_bulk(const BulkHeader& header, const std::byte* data, const Registration* registration,
                  Completion& done) override;
+  bool lend_bulk(const BulkHeader& header, const std::byte* data, Completion& done) override;
   [[nodiscard]] bool saturated() const override { return load_.saturated(); }
+  [[nodiscard]] double bulk_rate() const override { return load_.rate(); }
   // A socket that frames have filled must not look ready, or the other lanes would get nothing.
   [[nodiscard]] double bulk_seconds() const override {
     return load_.seconds_for(std::max(ring_.bulk_bytes(), ring_.unwritten()));
@@ -88,7 +89,9 @@ class Lane final : public ucxft::Lane,
   void note_posting();
   uint32_t take_acknowledgement();
   void acknowledge_now();
+  bool post_bulk(const BulkHeader& header, const std::byte* data, Completion& done, bool lent);
   void write(size_t leave = 0);
+  ssize_t write_copy(size_t most_bytes);
   void watch_writable(bool wanted);
 
   // lane_receive.cc

@@ -87,7 +87,8 @@ bool Lane::read_bulk() {
   if (size > missing) {
     parse({batch, size - missing});
   }
-  return size == missing + kPeekSize;
+  // A long read gives the sender time to go on, and our owner may not poll again for a while.
+  return size > missing ? size == missing + kPeekSize : size >= kLongestWrite;
 }
 
 void Lane::parse(Bytes bytes) {

@@ -4,10 +4,6 @@
 namespace ucxft::tcp {
 namespace {
 
-// The kernel handles a socket's acknowledgements only between writes. Longer writes are slower,
-// most of all under BBR, which paces them.
-constexpr size_t kLongestWrite = 2 * kGatherUnit;
-
 // Enough bulk data to keep a fast rail busy while the acknowledgements return.
 constexpr size_t kBulkWindow = size_t{4} << 20;
 
@@ -58,11 +54,19 @@ void Lane::send_gathered() {
 
 bool Lane::send_bulk(const BulkHeader& header, const std::byte* data,
                      const Registration* /*registration*/, Completion& done) {
+  return post_bulk(header, data, done, false);
+}
+
+bool Lane::lend_bulk(const BulkHeader& header, const std::byte* data, Completion& done) {
+  return post_bulk(header, data, done, true);
+}
+
+bool Lane::post_bulk(const BulkHeader& header, const std::byte* data, Completion& done, bool lent) {
   if (state_ != State::kConnected || blocked_ || ring_.bulk_bytes() >= kBulkWindow) {
     return false;
   }
   note_posting();
-  ring_.push_bulk(take_acknowledgement(), header, data, done);
+  ring_.push_bulk(take_acknowledgement(), header, data, done, lent);
   load_.on_bulk_posted(header.length);
   write();
   return true;
@@ -104,14 +108,10 @@ Time Lane::tick(Time now) {
 
 void Lane::write(size_t leave) {
   while (state_ == State::kConnected && ring_.unwritten() > leave) {
-    std::array<iovec, 32> pieces;
-    const msghdr message{
-        nullptr, 0, pieces.data(),
-        ring_.gather_unwritten(pieces, std::min(kLongestWrite, ring_.unwritten() - leave))};
-    const ssize_t written =
-        message.msg_iovlen == 1
-            ? ::send(socket_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)
-            : sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+    const Bytes loan = ring_.unwritten_loan();
+    const ssize_t written = loan.empty()
+                                ? write_copy(std::min(kLongestWrite, ring_.unwritten() - leave))
+                                : group_.lender.lend(socket_.get(), loan);
     if (written < 0) {
       would_block(errno) ? watch_writable(true) : break_with(errno_text());
       return;
@@ -120,6 +120,16 @@ void Lane::write(size_t leave) {
     group_.traffic.sent += written;
   }
   watch_writable(false);
+}
+
+ssize_t Lane::write_copy(size_t most_bytes) {
+  std::array<iovec, 32> pieces;
+  const msghdr message{nullptr, 0, pieces.data(), ring_.gather_unwritten(pieces, most_bytes)};
+  if (message.msg_iovlen > 1) {
+    return sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+  }
+  const int more = pieces[0].iov_len < most_bytes ? MSG_MORE : 0;
+  return ::send(socket_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL | more);
 }
 
 void Lane::watch_writable(bool wanted) {

@@ -13,10 +13,12 @@ class Load {
  public:
   [[nodiscard]] bool saturated() const { return saturated_; }
 
-  // How long so many bytes of bulk data would take.
+  // In bytes a second.
+  [[nodiscard]] double rate() const {
+    return (delivered_ + kFirstBytes) / (busy_seconds_ + kFirstSeconds);
+  }
   [[nodiscard]] double seconds_for(size_t bytes) const {
-    return static_cast<double>(bytes) * (busy_seconds_ + kFirstSeconds) /
-           (delivered_ + kFirstBytes);
+    return static_cast<double>(bytes) / rate();
   }
 
   void on_bulk_posted(size_t bytes) { undelivered_ += bytes; }

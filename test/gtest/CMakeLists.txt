@@ -36,7 +36,7 @@ add_test(NAME ucp.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ucp/exports_test.s
 set_tests_properties(ucp.exports PROPERTIES LABELS unit)
 
 # All other tests of this folder see the public API only.
-set_source_files_properties(ucp/tag_index_test.cc
+set_source_files_properties(ucp/outflow_test.cc ucp/tag_index_test.cc
                             PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 
 add_test(NAME example COMMAND ${PROJECT_SOURCE_DIR}/contrib/testnet isolate env UCX_TLS=tcp

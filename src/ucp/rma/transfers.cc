@@ -29,15 +29,13 @@ size_t Put::chunk_limit(const LaneInUse& lane) {
 }
 
 bool Put::post(const LaneInUse& lane, Range range, Completion& done) {
-  const Registration* memory = registration(lane.local_rail);
   if (by_card(lane)) {
-    return lane.channel->put({data_ + range.offset, range.length}, *memory,
+    return lane.channel->put({data_ + range.offset, range.length}, *registration(lane.local_rail),
                              {address_ + range.offset, *keys_[lane.remote_rail]}, done);
   }
   // It counts as a message, so that a flush asks the peer and hears of a stale key.
   ++peer_.order().messages.sent;
-  return lane.channel->send_bulk({region_, address_ + range.offset, range.length},
-                                 data_ + range.offset, memory, done);
+  return send_bulk(lane, range, region_, address_ + range.offset, done);
 }
 
 bool Put::run() {
@@ -104,8 +102,7 @@ bool GetResponse::run() {
 }
 
 bool GetResponse::post(const LaneInUse& lane, Range range, Completion& done) {
-  return lane.channel->send_bulk({get_.reply_to, get_.offset + range.offset, range.length},
-                                 data_ + range.offset, registration(lane.local_rail), done);
+  return send_bulk(lane, range, get_.reply_to, get_.offset + range.offset, done);
 }
 
 void GetResponse::settle() {

@@ -55,11 +55,16 @@ void Outgoing::on_range(Peer& peer, const RangeHeader& header) {
   }
 }
 
+bool Outgoing::offers(Bytes part) const {
+  const uint64_t offset =
+      reinterpret_cast<uintptr_t>(part.data()) - reinterpret_cast<uintptr_t>(data_);
+  return request_ != nullptr && contiguous_ && offset <= length_ && part.size() <= length_ - offset;
+}
+
 bool Outgoing::run() { return stream_until_ > 0 ? stream() : post_ranges(); }
 
 bool Outgoing::post(const LaneInUse& lane, Range range, Completion& done) {
-  return lane.channel->send_bulk({receiver_, range.offset, range.length}, data_ + range.offset,
-                                 registration(lane.local_rail), done);
+  return send_bulk(lane, range, receiver_, range.offset, done);
 }
 
 bool Outgoing::stream() {

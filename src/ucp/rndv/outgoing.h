@@ -15,6 +15,8 @@ class Outgoing final : public Transfer {
 
   static void on_range(Peer& peer, const RangeHeader& header);
 
+  [[nodiscard]] bool offers(Bytes part) const;
+
   [[nodiscard]] bool exposes_buffer() const override { return in_flight() || gave_keys_; }
   void on_receipt(ucs_status_t status) override;
   void abandon(ucs_status_t status) override;

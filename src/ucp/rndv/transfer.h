@@ -9,13 +9,19 @@
 #include "ucp/address.h"
 #include "ucp/exchange.h"
 #include "ucp/peer.h"
+#include "ucp/rndv/outflow.h"
 
 namespace ucxft::rndv {
 
 // What both ends of a rendezvous share: ranges of a contiguous buffer that wait for a lane, and
 // chunks of them that are in flight. A purge puts a chunk back among the ranges.
+//
+// The kernel may read a lent chunk after a cancellation has given the buffer back. So the last byte
+// waits until the peer has all the others, and a reused buffer never arrives whole.
 class Transfer : public Exchange {
  public:
+  ~Transfer() override;
+
   [[nodiscard]] bool in_flight() const override { return !chunks_.empty(); }
   void abandon(ucs_status_t status) override;
 
@@ -37,6 +43,10 @@ class Transfer : public Exchange {
   virtual size_t chunk_limit(const LaneInUse& lane) = 0;
   virtual void on_chunk_done(Range /*range*/) {}
 
+  // For `post`: sends the range as bulk data, to `offset` in what the peer calls `target`.
+  bool send_bulk(const LaneInUse& lane, Range range, uint64_t target, uint64_t offset,
+                 Completion& done);
+
   void add_range(Range range);
 
   // Goes ahead at once if it can, as the caller may compute before its next progress.
@@ -48,7 +58,7 @@ class Transfer : public Exchange {
   // Whether a lane can carry it, or there is none yet.
   bool has_lane();
 
-  // Spreads the ranges over the lanes that have room. True when none is left.
+  // Spreads the ranges over the lanes that have room. True when nothing more waits for room.
   bool post_ranges();
 
   // The buffer on one of our rails, registered at the first use. Null if it cannot be.
@@ -80,8 +90,13 @@ class Transfer : public Exchange {
   };
 
   bool post_chunk(const LaneInUse& lane);
+  bool lends(const LaneInUse& lane, Range range);
+  [[nodiscard]] bool holds_last_byte() const;
 
+  Outflow& outflow_;
   const bool writable_;
+  std::optional<bool> worth_lending_;
+  bool has_lent_ = false;
   std::list<Chunk> chunks_;
   std::array<std::optional<std::unique_ptr<Registration>>, kMaxRails> registrations_;
 };

@@ -106,6 +106,45 @@ TEST_P(Parting, ABufferThatIsReusedAfterAForcedCloseDoesNotPassForTheMessage) {
   expect_an_error_or_the_right_data(got);
 }
 
+class PartingOnTcp : public Parting {
+ protected:
+  // Inside a callback, where not even the keeper reads for it.
+  void while_receiver_is_held(std::function<void()> action) {
+    const ucp_request_param_t param{
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+        .cb = {.recv = [](void*, ucs_status_t, const ucp_tag_recv_info_t*,
+                          void* held) { (*static_cast<std::function<void()>*>(held))(); }},
+        .user_data = &action};
+    void* request = ucp_tag_recv_nbx(receiver.worker, nullptr, 0, 99, kExact, &param);
+    receiver.away = true;
+    ucp_request_cancel(receiver.worker, request);
+    EXPECT_EQ(wait(request), UCS_ERR_CANCELED);
+    receiver.away = false;
+  }
+};
+ON_TRANSPORTS(PartingOnTcp, Transport::kTcp);
+
+TEST_P(PartingOnTcp, LentPagesThatAreReusedInTheReceiversSocketDoNotPassForTheMessage) {
+  constexpr size_t kLent = 400'000;
+  ASSERT_TRUE(delivers(link, receiver, kLongTransfer));  // so that the socket can hold it all
+  send(link, pattern(kLongTransfer), 1);
+  Call& sent = send(link, std::string(kLent, 'a'), 2);
+  ASSERT_TRUE(arrived(receiver, 2));
+  progress_a_while();
+
+  const Call* got = nullptr;
+  while_receiver_is_held([&] {
+    got = &receive(receiver, kLent, 2);
+    progress_a_while();
+    EXPECT_EQ(wait(close(link, UCP_EP_CLOSE_FLAG_FORCE)), UCS_OK);
+    EXPECT_EQ(wait(sent), UCS_ERR_CANCELED);
+    std::ranges::fill(sent.data, 'b');
+  });
+  ASSERT_NE(got, nullptr);
+  EXPECT_TRUE(UCS_STATUS_IS_ERR(wait(*got)));
+  EXPECT_EQ(got->data.front(), 'b') << "the pages were not lent";
+}
+
 TEST_P(Parting, ASenderThatLeavesInMidTransferEndsTheReceive) {
   const auto [sent, got] = start_long_transfer(link);
   sender.destroy_worker();

@@ -81,6 +81,27 @@ TEST_P(Failover, ALongTransferResumes) {
   }
 }
 
+// Enough at once that TCP lends their pages, and so holds back the last byte of each.
+TEST_P(Failover, AStreamOfLongMessagesSurvivesCuts) {
+  ASSERT_TRUE(delivers(link, receiver));
+  size_t seed = 0;
+  through_cuts([&](const Cut& cut) {
+    std::vector<std::pair<const Call*, const Call*>> messages;
+    for (size_t size = kRendezvous; messages.size() < 12; size += 50'001) {
+      messages.emplace_back(&send(link, pattern(size, ++seed), 1), &receive(receiver, size, 1));
+    }
+    for (size_t turn = 0; turn <= seed % 5; ++turn) {
+      progress();
+    }
+    let_sender_run_ahead();
+    cut();
+    for (const auto& [sent, got] : messages) {
+      ASSERT_TRUE(received(*got, sent->data));
+      ASSERT_EQ(wait(*sent), UCS_OK);
+    }
+  });
+}
+
 TEST_P(Failover, ACloseWaitsForTheReplay) {
   ASSERT_TRUE(delivers(link, receiver));
   cut_lane();
