@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "seconds.h"
 #include "subcommands.h"
 #include "ucxft/detail/text.h"
 #include "workers.h"
@@ -186,11 +187,9 @@ void add_drain(CLI::App& app, Action& action) {
     return command;
   };
   CLI::App* command = add("drain", "Move this host's running jobs off a rail", drain);
-  command
-      ->add_option("--timeout", options->seconds,
-                   "Seconds to wait for the other paths, and then for the traffic to leave")
-      ->check(CLI::Range(0.1, 86400.0))
-      ->capture_default_str();
+  add_seconds(*command, "--timeout", options->seconds,
+              "How long to wait for the other paths, and then for the traffic to leave", 0.1,
+              86400);
   command->footer(
       "It refuses to drain a job's last path. It steers your own jobs, or as root everybody's. The "
       "exit status is 0 once the rail is quiet, and 1 if it is not.\n\nExample: ucxft drain "

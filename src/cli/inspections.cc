@@ -1,15 +1,13 @@
 #include "environment.h"
 #include "programs.h"
 #include "subcommands.h"
-#include "ucxft/detail/required_paths.h"
 
 namespace ucxft::cli {
 namespace {
 
-// It tries one rail at a time, which is no news and no shortage.
+// It tries one rail at a time, which is no news.
 int inspect(const std::vector<std::string>& command) {
   set_variable("UCXFT_QUIET", "2");
-  set_variable(kRequiredPathsVariable, "0");
   return become(command);
 }
 

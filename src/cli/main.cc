@@ -30,7 +30,7 @@ int dispatch(int argc, char** argv) {
 
   CLI::App app("Lets unmodified MPI jobs survive losing network rails.", "ucxft");
   app.set_version_flag("--version", "ucxft " UCXFT_VERSION_TEXT);
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);
   Action action;
   add_run(app, action, passed_on);
   add_inspections(app, action, passed_on);
@@ -39,6 +39,10 @@ int dispatch(int argc, char** argv) {
   add_selftest(app, action);
   try {
     app.parse(static_cast<int>(own), argv);
+    // Only now, so that a mistyped one is named.
+    if (!action) {
+      throw CLI::RequiredError::Subcommand(1);
+    }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kOwnFailure;
   }

@@ -11,6 +11,7 @@
 #include <map>
 #include <thread>
 
+#include "seconds.h"
 #include "subcommands.h"
 
 namespace ucxft::cli {
@@ -106,10 +107,8 @@ void add_status(CLI::App& app, Action& action) {
       command->add_flag("--watch", options->watch, "Repeat until interrupted, with rates");
   command->add_flag("--prometheus", options->prometheus, "Print Prometheus's text format")
       ->excludes(json, watch);
-  command->add_option("--interval", options->interval, "Seconds between two looks")
-      ->needs(watch)
-      ->check(CLI::Range(0.01, 86400.0))
-      ->capture_default_str();
+  add_seconds(*command, "--interval", options->interval, "Time between two looks", 0.01, 86400)
+      ->needs(watch);
   command->add_option("--count", options->count, "Stop after so many looks")
       ->needs(watch)
       ->check(CLI::Range(1U, 1'000'000'000U));

@@ -40,7 +40,8 @@ struct Settings {
   std::optional<unsigned> gid_index;  // none: choose
   RcSettings rc_mlx5;
   RcSettings rc_verbs;
-  std::optional<size_t> rndv_threshold;
+  std::optional<size_t> rndv_within_host;  // thresholds; none: the lane's
+  std::optional<size_t> rndv_between_hosts;
   size_t max_unexpected = 0;
   Duration failover_timeout{};
   Duration suspect_after{};

@@ -308,10 +308,15 @@ const LaneInUse& Peer::next_bulk_lane() {
   return in_use_->bulk[in_use_->next_bulk++ % in_use_->bulk.size()];
 }
 
+std::optional<size_t> Peer::rndv_threshold() const {
+  const Settings& settings = worker_.context().settings;
+  return address_.host == worker_.address().host ? settings.rndv_within_host
+                                                 : settings.rndv_between_hosts;
+}
+
 void Peer::set_eager_limit(size_t limit) {
   eager_limit_ = limit;
-  rendezvous_from_ =
-      std::min(worker_.context().settings.rndv_threshold.value_or(limit + 1), kMaxEager);
+  rendezvous_from_ = std::min(rndv_threshold().value_or(limit + 1), kMaxEager);
 }
 
 void Peer::replay_first(FrameQueue frames) {

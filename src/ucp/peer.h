@@ -53,6 +53,7 @@ class Peer final : public LaneOwner,
   [[nodiscard]] const Address& address() const { return address_; }
   [[nodiscard]] bool is_self() const;
   void update_address(const Address& news);
+  [[nodiscard]] std::optional<size_t> rndv_threshold() const;  // as the user set it
 
   // Null for this worker itself, and until the first use.
   [[nodiscard]] Connection* connection() const { return connection_.get(); }

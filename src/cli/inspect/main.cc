@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "../seconds.h"
 #include "doctor.h"
 #include "json.h"
 #include "library.h"
@@ -25,20 +26,10 @@ int dispatch(int argc, char** argv) {
 
   CLI::App* doctor = app.add_subcommand(
       "doctor", "Under a launcher, prove independent paths between the hosts, and say what to fix");
-  const auto add_seconds = [&](const char* name, double& seconds, const char* description) {
-    // The comparison is false for a NaN too.
-    const auto check = [](const std::string& text) {
-      const double value = std::strtod(text.c_str(), nullptr);
-      return value >= 0.1 && value <= 3600 ? "" : "takes 0.1 to 3600 seconds, not '" + text + "'";
-    };
-    doctor->add_option(name, seconds, description)
-        ->type_name("SECONDS")
-        ->capture_default_str()
-        ->take_last()
-        ->check(check);
-  };
-  add_seconds("--timeout", patience.path_seconds, "How long a path may stay silent");
-  add_seconds("--wait", patience.rank_seconds, "How long to wait for the other ranks at each step");
+  cli::add_seconds(*doctor, "--timeout", patience.path_seconds, "How long a path may stay silent",
+                   0.1, 3600);
+  cli::add_seconds(*doctor, "--wait", patience.rank_seconds,
+                   "How long to wait for the other ranks at each step", 0.1, 3600);
   doctor->footer(
       "Alone, it checks this host's settings. It changes nothing and needs no root. The exit "
       "status is 0 if a job would survive the loss of any one cable, 1 if not, and 2 if it cannot "

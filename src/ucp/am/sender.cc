@@ -33,9 +33,7 @@ bool start(Request& request, Peer& peer, const Heading& heading) {
     const bool looks_eager =
         (heading.flags & UCP_AM_SEND_FLAG_RNDV) == 0 &&
         ((heading.flags & UCP_AM_SEND_FLAG_EAGER) != 0 ||
-         buffer.length() <
-             std::min(kMaxPiece,
-                      peer.worker().context().settings.rndv_threshold.value_or(kMaxPiece)));
+         buffer.length() < std::min(kMaxPiece, peer.rndv_threshold().value_or(kMaxPiece)));
     rndv::Outgoing::offer(peer, request,
                           Front(FrameType::kAmOffer, heading, 0, looks_eager).bytes());
     return true;

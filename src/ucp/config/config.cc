@@ -21,11 +21,11 @@ using Values = Config::Values;
 
 ucs_config_field_t* table() {
   static std::array<const char*, 4> modes{"auto", "sw", "token", nullptr};
-  static const auto time = reading(tidied<read_time>, UCS_CONFIG_TYPE_TIME);
-  static const auto size = reading(tidied<read_size>, UCS_CONFIG_TYPE_MEMUNITS);
+  static const auto time = positive_time();
   static auto fields = std::to_array<ucs_config_field_t>({
       {"TLS", "all", "The transports to use.", offsetof(Values, tls),
-       reading(tidied<ucs_config_sscanf_allow_list>, UCS_CONFIG_TYPE_ALLOW_LIST)},
+       reading(tidied<ucs_config_sscanf_allow_list, tolower, is_of_name>,
+               UCS_CONFIG_TYPE_ALLOW_LIST)},
       {"NET_DEVICES", "all", "The network devices to use.", offsetof(Values, net_devices),
        device_list()},
       {"FAILOVER_MODE", "auto", "How an mlx5 lane learns what was delivered.",
@@ -39,20 +39,19 @@ ucs_config_field_t* table() {
       {"FAILOVER_LINGER", "10s", "How long a departing worker waits for acknowledgements.",
        offsetof(Values, failover_linger), time},
       {"FAILOVER_DRILL_SIGNAL", "0", "The signal on which each worker breaks its busiest lane.",
-       offsetof(Values, drill_signal),
-       reading(tidied<ucs_config_sscanf_signo, toupper>, UCS_CONFIG_TYPE_SIGNO)},
+       offsetof(Values, drill_signal), signal_number()},
       {"FAILOVER_BACKUP", "", "Devices that carry traffic only while no other can.",
        offsetof(Values, backup),
-       reading(tidied<ucs_config_sscanf_array, keep_case>, UCS_CONFIG_TYPE_STRING_ARRAY)},
+       reading(read_devices<ucs_config_sscanf_array>, UCS_CONFIG_TYPE_STRING_ARRAY)},
       {"FAILOVER_REQUIRE_PATHS", "0",
        "A job with fewer paths between two hosts fails at its start.",
        offsetof(Values, required_paths), reading(read_paths, UCS_CONFIG_TYPE_UINT)},
       {"TCP_PORT_RANGE", "0", "The TCP and UDP ports to listen on. With 0 the kernel chooses.",
        offsetof(Values, tcp_ports), reading(tidied<read_ports>, UCS_CONFIG_TYPE_RANGE_SPEC)},
       {"RNDV_THRESH", "auto", "Messages of this size and more go by rendezvous.",
-       offsetof(Values, rndv_thresh), size},
+       offsetof(Values, rndv_thresh), thresholds()},
       {"MAX_UNEXPECTED", "256m", "Unexpected bytes beyond which senders use rendezvous.",
-       offsetof(Values, max_unexpected), size},
+       offsetof(Values, max_unexpected), reading(tidied<read_size>, UCS_CONFIG_TYPE_MEMUNITS)},
       {"IB_INDIRECT_ATOMIC", "n", "Rules out tokens, as in UCX.", offsetof(Values, indirect_atomic),
        reading(tidied<ucs_config_sscanf_bool>, UCS_CONFIG_TYPE_BOOL)},
       {"IB_GID_INDEX", "auto", "The GID that RDMA ports use.", offsetof(Values, gid_index),
@@ -147,8 +146,11 @@ Settings Config::settings() const {
   if (values_.gid_index != UCS_ULUNITS_AUTO) {
     settings.gid_index = std::min<unsigned long>(values_.gid_index, INT_MAX);
   }
-  if (values_.rndv_thresh != UCS_MEMUNITS_AUTO) {
-    settings.rndv_threshold = values_.rndv_thresh;
+  if (values_.rndv_thresh.intra != UCS_MEMUNITS_AUTO) {
+    settings.rndv_within_host = values_.rndv_thresh.intra;
+  }
+  if (values_.rndv_thresh.inter != UCS_MEMUNITS_AUTO) {
+    settings.rndv_between_hosts = values_.rndv_thresh.inter;
   }
   return settings;
 }

@@ -8,6 +8,7 @@
 
 #include "common/settings.h"
 #include "ucp/config/rc.h"
+#include "ucp/config/readers.h"
 
 namespace ucxft {
 
@@ -53,7 +54,7 @@ class Config {
     ucs_config_names_array_t backup;
     unsigned required_paths;
     ucs_range_spec_t tcp_ports;
-    size_t rndv_thresh;
+    config::Thresholds rndv_thresh;
     size_t max_unexpected;
     int indirect_atomic;
     unsigned long gid_index;

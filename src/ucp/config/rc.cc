@@ -35,7 +35,7 @@ ucs_config_field_t* ib_fields() {
 }
 
 ucs_config_field_t* rc_fields() {
-  static const auto time = reading(tidied<read_time>, UCS_CONFIG_TYPE_TIME);
+  static const auto time = positive_time();
   static const auto count = reading(tidied<read_index>, UCS_CONFIG_TYPE_ULUNITS);
   static auto fields = std::to_array<ucs_config_field_t>({
       {"IB_", "", nullptr, 0, UCS_CONFIG_TYPE_TABLE(ib_fields())},

@@ -1,9 +1,14 @@
 #include "ucp/config/readers.h"
 
+#include <array>
 #include <charconv>
+#include <cmath>
+#include <csignal>
 #include <cstring>
 #include <map>
 #include <optional>
+#include <sstream>
+#include <utility>
 
 #include "common/settings.h"
 #include "ucxft/detail/required_paths.h"
@@ -22,7 +27,100 @@ std::optional<double> read_quantity(const char* text, const std::map<std::string
   return end != text && unit != units.end() ? std::optional(number * unit->second) : std::nullopt;
 }
 
+int read_time(const char* text, void* value, const void* /*argument*/) {
+  static const std::map<std::string, double> units{
+      {"", 1},        {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3},    {"s", 1},    {"sec", 1},
+      {"seconds", 1}, {"m", 60},    {"min", 60},  {"minutes", 60}, {"h", 3600}, {"hours", 3600}};
+  const auto seconds = read_quantity(text, units);
+  if (!seconds || !(*seconds > 0)) {
+    return 0;
+  }
+  *static_cast<double*>(value) = *seconds;
+  return 1;
+}
+
+int read_signal(const char* text, void* value, const void* /*argument*/) {
+  return ucs_config_sscanf_signo(text, value, nullptr) != 0 &&
+         std::cmp_less_equal(*static_cast<unsigned*>(value), SIGRTMAX);
+}
+
+int read_thresholds(const char* text, void* value, const void* /*argument*/) {
+  std::map<std::string, size_t> sizes;
+  std::istringstream parts(text);
+  for (std::string part; std::getline(parts, part, ',');) {
+    const size_t key_end = part.find(':') + 1;
+    const std::string key = part.substr(0, key_end);
+    if ((!key.empty() && key != "intra:" && key != "inter:") || sizes.contains(key) ||
+        read_size(&part[key_end], &sizes[key], nullptr) == 0) {
+      return 0;
+    }
+  }
+  if (sizes.empty()) {
+    return 0;
+  }
+  const size_t either = sizes.try_emplace("", UCS_MEMUNITS_AUTO).first->second;
+  *static_cast<Thresholds*>(value) = {sizes.try_emplace("intra:", either).first->second,
+                                      sizes.try_emplace("inter:", either).first->second};
+  return 1;
+}
+
+std::string size_text(size_t size) {
+  std::array<char, 32> text{};
+  ucs_config_sprintf_memunits(text.data(), text.size(), &size, nullptr);
+  return text.data();
+}
+
+int write_thresholds(char* buffer, size_t room, const void* value, const void* /*argument*/) {
+  const auto [intra, inter] = *static_cast<const Thresholds*>(value);
+  const std::string text = intra == inter
+                               ? size_text(intra)
+                               : "intra:" + size_text(intra) + ",inter:" + size_text(inter);
+  return std::snprintf(buffer, room, "%s", text.c_str());
+}
+
 }  // namespace
+
+std::string without_spaces(std::string_view text, int (*word)(int)) {
+  std::string tidy;
+  bool after_space = false;
+  for (const unsigned char c : text) {
+    const bool follows_space = std::exchange(after_space, std::isspace(c) != 0);
+    if (after_space) {
+      continue;
+    }
+    if (follows_space && !tidy.empty() && word(static_cast<unsigned char>(tidy.back())) != 0 &&
+        word(c) != 0) {
+      tidy += ',';
+    }
+    tidy += static_cast<char>(c);
+  }
+  return tidy;
+}
+
+int is_of_name(int c) { return std::isalnum(c) != 0 || c == ']'; }
+
+ucs_config_parser_t thresholds() {
+  ucs_config_parser_t parser = reading(tidied<read_thresholds>, UCS_CONFIG_TYPE_MEMUNITS);
+  parser.write = write_thresholds;
+  parser.clone = [](const void* from, void* to, const void* /*argument*/) {
+    std::memcpy(to, from, sizeof(Thresholds));
+    return UCS_OK;
+  };
+  return parser;
+}
+
+ucs_config_parser_t positive_time() {
+  ucs_config_parser_t parser = reading(tidied<read_time>, UCS_CONFIG_TYPE_TIME);
+  parser.arg = "a time above 0, such as 500ms, 30s, 5m or 1h, or inf";
+  return parser;
+}
+
+// UCS takes any number, and would print it from a short table of names.
+ucs_config_parser_t signal_number() {
+  ucs_config_parser_t parser = reading(tidied<read_signal, toupper>, UCS_CONFIG_TYPE_SIGNO);
+  parser.write = ucs_config_sprintf_uint;
+  return parser;
+}
 
 int read_size(const char* text, void* value, const void* /*argument*/) {
   static const auto units = [] {
@@ -33,11 +131,11 @@ int read_size(const char* text, void* value, const void* /*argument*/) {
     }
     return all;
   }();
-  if (std::isdigit(static_cast<unsigned char>(*text)) == 0) {
+  if (std::isalpha(static_cast<unsigned char>(*text)) != 0) {
     return ucs_config_sscanf_memunits(text, value, nullptr);
   }
   const auto size = read_quantity(text, units);
-  if (!size || *size >= 0x1p63) {
+  if (!size || std::isnan(*size) || *size < 0 || *size >= 0x1p63) {
     return 0;
   }
   *static_cast<size_t*>(value) = static_cast<size_t>(*size);
@@ -49,18 +147,6 @@ int read_index(const char* text, void* value, const void* /*argument*/) {
   return is_number && !read_quantity(text, {{"", 1}})
              ? 0
              : ucs_config_sscanf_ulunits(text, value, nullptr);
-}
-
-int read_time(const char* text, void* value, const void* /*argument*/) {
-  static const std::map<std::string, double> units{{"", 1},      {"s", 1},     {"sec", 1},
-                                                   {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9},
-                                                   {"m", 60},    {"min", 60},  {"h", 3600}};
-  const auto seconds = read_quantity(text, units);
-  if (!seconds || !(*seconds > 0)) {
-    return 0;
-  }
-  *static_cast<double*>(value) = *seconds;
-  return 1;
 }
 
 // Tools print a P_Key with its membership bit, and that is what people copy.

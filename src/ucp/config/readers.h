@@ -2,11 +2,13 @@
 
 // Readers for UCS's parser that take settings as people type them. Each returns 0 to refuse.
 
+#include <strings.h>
 #include <ucs/config/parser.h>
 #include <ucs/sys/string.h>
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 
 #include "common/clock.h"
 #include "ucp/protection/newer_symbols.h"
@@ -17,18 +19,38 @@ using Reader = int (*)(const char* text, void* value, const void* argument);
 
 inline int keep_case(int c) { return c; }
 
+// Spaces between two characters of a `word` become a comma, and all others go.
+[[nodiscard]] std::string without_spaces(std::string_view text, int (*word)(int));
+
 // People type "Token" and "rail0, rail1", which UCS's readers refuse or misread.
-template <Reader read, int (*change_case)(int) = tolower>
+template <Reader read, int (*change_case)(int) = tolower, int (*word)(int) = isdigit>
 int tidied(const char* text, void* value, const void* argument) {
-  std::string tidy = text;
-  std::erase_if(tidy, [](unsigned char c) { return std::isspace(c); });
+  std::string tidy = without_spaces(text, word);
   std::ranges::transform(tidy, tidy.begin(), [](unsigned char c) { return change_case(c); });
   return tidy.starts_with('-') ? 0 : read(tidy.c_str(), value, argument);
 }
 
+int is_of_name(int c);
+
+// Names keep their case, but "all" is no name.
+template <Reader read>
+int read_devices(const char* text, void* value, const void* argument) {
+  const bool is_all = strcasecmp(without_spaces(text, is_of_name).c_str(), "all") == 0;
+  return tidied<read, keep_case, is_of_name>(is_all ? "all" : text, value, argument);
+}
+
+// One size, or as in UCX "intra:8k,inter:64k", within and between hosts.
+struct Thresholds {
+  size_t intra;
+  size_t inter;
+};
+[[nodiscard]] ucs_config_parser_t thresholds();
+
+[[nodiscard]] ucs_config_parser_t positive_time();
+[[nodiscard]] ucs_config_parser_t signal_number();
+
 int read_size(const char* text, void* value, const void* argument);
 int read_index(const char* text, void* value, const void* argument);
-int read_time(const char* text, void* value, const void* argument);
 
 // "auto", or an unsigned long up to `most`.
 template <unsigned long most>

@@ -85,9 +85,11 @@ doctor_alone() {
   cluster 1 2
   alone h0 doctor
   finds READY
-  alone h0 doctor --timeout nan
+  alone h0 doctor --wait 1MIN --timeout 0
   ends_with 2
-  complains "--timeout: takes 0.1 to 3600 seconds, not 'nan'"
+  complains "--timeout: takes 0.1 to 3600 seconds, not '0'"
+  UCX_FAILOVER_REQUIRE_PATHS=3 alone h0 info --settings
+  says UCX_FAILOVER_REQUIRE_PATHS=3
 
   join_subnets h0
   alone h0 doctor

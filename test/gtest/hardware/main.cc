@@ -18,6 +18,7 @@ constexpr const char* kShortForm = "Purge.*:Token.*:Lanes.*:Failover.Mixed*";
 class RailChanger final : public testing::EmptyTestEventListener {
   void OnTestIterationStart(const testing::UnitTest& /*all*/, int /*iteration*/) override {
     const cards::Rail& rail = cards::rails().front();
+    has_passed_ = false;
     std::cout << "From " << rail.here << " to " << rail.there << ", with "
               << (cards::are_mlx5() ? "rc_mlx5 and rc_verbs"
                                     : "rc_verbs alone: not all cards are mlx5")
@@ -26,6 +27,22 @@ class RailChanger final : public testing::EmptyTestEventListener {
   void OnTestIterationEnd(const testing::UnitTest& /*all*/, int /*iteration*/) override {
     cards::turn_to_next_rail();
   }
+
+  // On a dead rail every test would wait as long.
+  void OnTestEnd(const testing::TestInfo& test) override {
+    constexpr int kTimedOutMilliseconds = 10'000;
+    const testing::TestResult& result = *test.result();
+    has_passed_ = has_passed_ || result.Passed();
+    if (!has_passed_ && result.elapsed_time() >= kTimedOutMilliseconds) {
+      const cards::Rail& rail = cards::rails().front();
+      std::cout << "FAILED: no packet seems to pass from " << rail.here << " to " << rail.there
+                << ". Do the two ports share a network?\n"
+                << std::flush;
+      std::_Exit(EXIT_FAILURE);
+    }
+  }
+
+  bool has_passed_ = false;
 };
 
 // Otherwise most tests would fail, each for its own reason.

@@ -133,19 +133,48 @@ TEST_F(Settings, TheManualListsEachWithItsDefault) {
 
 TEST_F(Settings, CaseSpacesAndUnitsDoNotMatter) {
   const std::vector<std::array<const char*, 3>> spellings{
-      {"UCX_FAILOVER_MODE", " Token ", "token"},       {"UCX_FAILOVER_MODE", "SW", "sw"},
-      {"UCX_FAILOVER_TIMEOUT", "5 min", "300s"},       {"UCX_FAILOVER_TIMEOUT", "1H", "3600"},
-      {"UCX_FAILOVER_SUSPECT", "0.5 MS", "500us"},     {"UCX_FAILOVER_LINGER", "2sec", "2000ms"},
-      {"UCX_RNDV_THRESH", "64 KB", "65536"},           {"UCX_RNDV_THRESH", "INF", "inf"},
-      {"UCX_MAX_UNEXPECTED", "1.5 GiB", "1536m"},      {"UCX_IB_INDIRECT_ATOMIC", "YES", "y"},
-      {"UCX_FAILOVER_DRILL_SIGNAL", "sigusr2", "12"},  {"UCX_RC_MLX5_PKEY", " 0X8012", "0x12"},
-      {"UCX_RC_VERBS_PATH_MTU", "Default", "default"}, {"UCX_RC_VERBS_SL", " Auto", "auto"},
-      {"UCX_RC_MLX5_TIMEOUT", "0.5 S", "500ms"}};
+      {"UCX_FAILOVER_MODE", " Token ", "token"},
+      {"UCX_FAILOVER_MODE", "SW", "sw"},
+      {"UCX_FAILOVER_TIMEOUT", "5 min", "300s"},
+      {"UCX_FAILOVER_TIMEOUT", "1H", "3600"},
+      {"UCX_FAILOVER_SUSPECT", "0.5 MS", "500us"},
+      {"UCX_FAILOVER_LINGER", "2sec", "2000ms"},
+      {"UCX_RNDV_THRESH", "64 KB", "65536"},
+      {"UCX_RNDV_THRESH", "INF", "inf"},
+      {"UCX_MAX_UNEXPECTED", "1.5 GiB", "1536m"},
+      {"UCX_IB_INDIRECT_ATOMIC", "YES", "y"},
+      {"UCX_FAILOVER_DRILL_SIGNAL", "sigusr2", "12"},
+      {"UCX_RC_MLX5_PKEY", " 0X8012", "0x12"},
+      {"UCX_RC_VERBS_PATH_MTU", "Default", "default"},
+      {"UCX_RC_VERBS_SL", " Auto", "auto"},
+      {"UCX_RC_MLX5_TIMEOUT", "0.5 S", "500ms"},
+      {"UCX_NET_DEVICES", " ALL", "all"},
+      {"UCX_TLS", "self  tcp", "self,tcp"},
+      {"UCX_FAILOVER_BACKUP", "eth0 eth1", "eth0,eth1"},
+      {"UCX_FAILOVER_LINGER", "5 minutes", "300"},
+      {"UCX_RNDV_THRESH", ".5m", "512k"},
+      {"UCX_RNDV_THRESH", "intra:auto, inter:AUTO", "auto"},
+      {"UCX_RNDV_THRESH", "8k,inter:1m", "inter:1m,intra:8k"}};
   for (const auto& [name, typed, plain] : spellings) {
     EXPECT_NE(understood(name, typed), "refused") << name << "=" << typed;
     EXPECT_EQ(understood(name, typed), understood(name, plain)) << name << "=" << typed;
   }
   EXPECT_NE(understood("UCX_FAILOVER_TIMEOUT", "5m"), understood("UCX_FAILOVER_TIMEOUT", "5ms"));
+  EXPECT_EQ(understood("UCX_RNDV_THRESH", "inter:64k"), "intra:auto,inter:64K");
+  EXPECT_EQ(understood("UCX_FAILOVER_DRILL_SIGNAL", "40"), "40");
+}
+
+TEST_F(Settings, AThresholdHoldsWithinOrBetweenHostsAsItSays) {
+  for (const std::string where : {"intra", "inter"}) {
+    Node& sender = add_node({{{"RNDV_THRESH", where + ":10"}}});
+    Node& receiver = add_node();
+    const Link& link = sender.connect(receiver);
+    ASSERT_TRUE(delivers(link, receiver));
+    const Call& sent = send(link, pattern(kOnePiece), 1);
+    ASSERT_TRUE(arrived(receiver, 1));
+    EXPECT_EQ(sent.done(), where == "inter");
+    EXPECT_TRUE(received(receive(receiver, kOnePiece, 1), sent.data));
+  }
 }
 
 class Nonsense : public Settings {
@@ -165,18 +194,19 @@ class Nonsense : public Settings {
 TEST_F(Nonsense, IsRefusedByName) {
   expect_refused("FAILOVER_MODE", {"", "tokens", "1", "sw,token"});
   for (const char* name : {"FAILOVER_TIMEOUT", "FAILOVER_SUSPECT", "FAILOVER_LINGER"}) {
-    expect_refused(name, {"", "soon", "-1s", "0", "5 parsecs", "nan", "1,5s"});
+    expect_refused(name, {"", "soon", "-1s", "0", "5 parsecs", "nan", "1,5s", "1 0"});
   }
   for (const char* name : {"RNDV_THRESH", "MAX_UNEXPECTED"}) {
     expect_refused(name, {"", "big", "-1", "-8k", "8q"});
   }
-  expect_refused("FAILOVER_DRILL_SIGNAL", {"SIGNOPE", "-3", "999", "KILL"});
+  expect_refused("FAILOVER_DRILL_SIGNAL", {"SIGNOPE", "-3", "999", "200000000", "KILL"});
   expect_refused("IB_INDIRECT_ATOMIC", {"maybe"});
   expect_refused("IB_GID_INDEX", {"first", "-1"});
 }
 
 TEST_F(Nonsense, AfterANumberOrBeyondItsRangeIsRefusedToo) {
-  expect_refused("RNDV_THRESH", {"1,5m", "8kbit", "99999999999999999999", "99999999999t"});
+  expect_refused("RNDV_THRESH", {"1,5m", "near:8k", "intra:", "intra:-1", "8kbit",
+                                 "99999999999999999999", "99999999999t"});
   expect_refused("IB_GID_INDEX", {"3rd"});
 }
 

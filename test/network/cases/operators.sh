@@ -35,7 +35,7 @@ case_status() {
   must_answer 0 '"failovers":1,"last_cause":"carrier lost".*"state":"down"' on h1 "$ucxft" status --json
   must_answer 0 'ucxft_rail_failovers_total\{job_id="a\?b\\\\c\?\[2J",user="root",rail="'"$(device 0)"'"\} 1' \
     on h1 "$ucxft" status --prometheus
-  must_answer 0 'B/s\)' on h1 "$ucxft" status --watch --interval 0.05 --count 2
+  must_answer 0 'B/s\)' on h1 "$ucxft" status --watch --interval 50ms --count 2
   must_answer 125 "no job 'other'" on h1 "$ucxft" status --job other
   plug h1 0
   shows h0 0 'up '
