@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <string>
 #include <utility>
@@ -14,7 +15,11 @@ namespace {
 // Neither a signal nor a debugger stops a thread in the middle of its write.
 bool is_stopped_or_dead(pid_t thread) {
   std::string line;
-  std::getline(std::ifstream("/proc/" + std::to_string(thread) + "/stat"), line, '\0');
+  // The /proc of another namespace would show a stranger.
+  if (std::error_code error;
+      std::filesystem::read_symlink("/proc/self", error) == std::to_string(getpid())) {
+    std::getline(std::ifstream("/proc/" + std::to_string(thread) + "/stat"), line, '\0');
+  }
   const size_t name_end = line.rfind(") ");
   if (name_end == std::string::npos) {
     return kill(thread, 0) != 0 && errno == ESRCH;

@@ -70,7 +70,8 @@ void ShmLane::settle_shared_get() {
   auto [errand, to, own, overdue] = *shared_get_;
   ErrandState& state = outbound_->errand_state();
   const ErrandState::Stage stage = state.close(errand);
-  if (stage == ErrandState::kTaken && (Clock::now() < overdue || !state.revoke())) {
+  if (stage == ErrandState::kTaken &&
+      (Clock::now() < overdue || (!state.revoke() && !rail_.is_gone(*neighbour_)))) {
     return;
   }
   if (stage != ErrandState::kDone && own.status == UCS_OK) {

@@ -24,8 +24,7 @@ ucs_config_field_t* table() {
   static const auto time = positive_time();
   static auto fields = std::to_array<ucs_config_field_t>({
       {"TLS", "all", "The transports to use.", offsetof(Values, tls),
-       reading(tidied<ucs_config_sscanf_allow_list, tolower, is_of_name>,
-               UCS_CONFIG_TYPE_ALLOW_LIST)},
+       reading(listed<ucs_config_sscanf_allow_list, tolower>, UCS_CONFIG_TYPE_ALLOW_LIST)},
       {"NET_DEVICES", "all", "The network devices to use.", offsetof(Values, net_devices),
        device_list()},
       {"FAILOVER_MODE", "auto", "How an mlx5 lane learns what was delivered.",
@@ -42,7 +41,7 @@ ucs_config_field_t* table() {
        offsetof(Values, drill_signal), signal_number()},
       {"FAILOVER_BACKUP", "", "Devices that carry traffic only while no other can.",
        offsetof(Values, backup),
-       reading(read_devices<ucs_config_sscanf_array>, UCS_CONFIG_TYPE_STRING_ARRAY)},
+       reading(listed<ucs_config_sscanf_array>, UCS_CONFIG_TYPE_STRING_ARRAY)},
       {"FAILOVER_REQUIRE_PATHS", "0",
        "A job with fewer paths between two hosts fails at its start.",
        offsetof(Values, required_paths), reading(read_paths, UCS_CONFIG_TYPE_UINT)},

@@ -73,10 +73,10 @@ bool stock_has_setting(std::string_view name) {
 
 ucs_config_parser_t device_list() {
 #ifdef UCS_CONFIG_TYPE_ALLOW_LIST_WITH_RANGES
-  return reading(read_devices<ucs_config_sscanf_allow_list_with_ranges>,
+  return reading(listed<ucs_config_sscanf_allow_list_with_ranges>,
                  UCS_CONFIG_TYPE_ALLOW_LIST_WITH_RANGES);
 #else
-  return reading(read_devices<ucs_config_sscanf_allow_list>, UCS_CONFIG_TYPE_ALLOW_LIST);
+  return reading(listed<ucs_config_sscanf_allow_list>, UCS_CONFIG_TYPE_ALLOW_LIST);
 #endif
 }
 

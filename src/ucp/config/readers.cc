@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <clocale>
 #include <cmath>
 #include <csignal>
 #include <cstring>
@@ -22,7 +23,8 @@ constexpr Duration kForever = std::chrono::hours(24 * 365 * 10);
 // byte, and overflow without a word.
 std::optional<double> read_quantity(const char* text, const std::map<std::string, double>& units) {
   char* end = nullptr;
-  const double number = std::strtod(text, &end);
+  static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);  // the program's may differ
+  const double number = strtod_l(text, &end, plain);
   const auto unit = units.find(end);
   return end != text && unit != units.end() ? std::optional(number * unit->second) : std::nullopt;
 }
@@ -80,24 +82,17 @@ int write_thresholds(char* buffer, size_t room, const void* value, const void* /
 
 }  // namespace
 
-std::string without_spaces(std::string_view text, int (*word)(int)) {
-  std::string tidy;
-  bool after_space = false;
-  for (const unsigned char c : text) {
-    const bool follows_space = std::exchange(after_space, std::isspace(c) != 0);
-    if (after_space) {
-      continue;
+std::string with_commas(const std::string& names) {
+  const auto is_of_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == ']'; };
+  std::string list;
+  std::istringstream words(names);
+  for (std::string word; words >> word; list += word) {
+    if (!list.empty() && is_of_name(list.back()) && word[0] != ']' && is_of_name(word[0])) {
+      list += ',';
     }
-    if (follows_space && !tidy.empty() && word(static_cast<unsigned char>(tidy.back())) != 0 &&
-        word(c) != 0) {
-      tidy += ',';
-    }
-    tidy += static_cast<char>(c);
   }
-  return tidy;
+  return strcasecmp(list.c_str(), "all") == 0 ? "all" : list;
 }
-
-int is_of_name(int c) { return std::isalnum(c) != 0 || c == ']'; }
 
 ucs_config_parser_t thresholds() {
   ucs_config_parser_t parser = reading(tidied<read_thresholds>, UCS_CONFIG_TYPE_MEMUNITS);

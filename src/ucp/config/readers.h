@@ -2,13 +2,11 @@
 
 // Readers for UCS's parser that take settings as people type them. Each returns 0 to refuse.
 
-#include <strings.h>
 #include <ucs/config/parser.h>
 #include <ucs/sys/string.h>
 
 #include <algorithm>
 #include <string>
-#include <string_view>
 
 #include "common/clock.h"
 #include "ucp/protection/newer_symbols.h"
@@ -19,24 +17,21 @@ using Reader = int (*)(const char* text, void* value, const void* argument);
 
 inline int keep_case(int c) { return c; }
 
-// Spaces between two characters of a `word` become a comma, and all others go.
-[[nodiscard]] std::string without_spaces(std::string_view text, int (*word)(int));
-
 // People type "Token" and "rail0, rail1", which UCS's readers refuse or misread.
-template <Reader read, int (*change_case)(int) = tolower, int (*word)(int) = isdigit>
+template <Reader read, int (*change_case)(int) = tolower>
 int tidied(const char* text, void* value, const void* argument) {
-  std::string tidy = without_spaces(text, word);
+  std::string tidy = text;
+  std::erase_if(tidy, [](unsigned char c) { return std::isspace(c); });
   std::ranges::transform(tidy, tidy.begin(), [](unsigned char c) { return change_case(c); });
   return tidy.starts_with('-') ? 0 : read(tidy.c_str(), value, argument);
 }
 
-int is_of_name(int c);
+// The same for a list of names, which spaces may separate. "all" is no name, and has no case.
+[[nodiscard]] std::string with_commas(const std::string& names);
 
-// Names keep their case, but "all" is no name.
-template <Reader read>
-int read_devices(const char* text, void* value, const void* argument) {
-  const bool is_all = strcasecmp(without_spaces(text, is_of_name).c_str(), "all") == 0;
-  return tidied<read, keep_case, is_of_name>(is_all ? "all" : text, value, argument);
+template <Reader read, int (*change_case)(int) = keep_case>
+int listed(const char* text, void* value, const void* argument) {
+  return tidied<read, change_case>(with_commas(text).c_str(), value, argument);
 }
 
 // One size, or as in UCX "intra:8k,inter:64k", within and between hosts.

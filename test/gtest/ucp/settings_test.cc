@@ -152,6 +152,7 @@ TEST_F(Settings, CaseSpacesAndUnitsDoNotMatter) {
       {"UCX_TLS", "self  tcp", "self,tcp"},
       {"UCX_FAILOVER_BACKUP", "eth0 eth1", "eth0,eth1"},
       {"UCX_FAILOVER_LINGER", "5 minutes", "300"},
+      {"UCX_FAILOVER_LINGER", "1 000 ms", "1"},
       {"UCX_RNDV_THRESH", ".5m", "512k"},
       {"UCX_RNDV_THRESH", "intra:auto, inter:AUTO", "auto"},
       {"UCX_RNDV_THRESH", "8k,inter:1m", "inter:1m,intra:8k"}};
@@ -194,7 +195,7 @@ class Nonsense : public Settings {
 TEST_F(Nonsense, IsRefusedByName) {
   expect_refused("FAILOVER_MODE", {"", "tokens", "1", "sw,token"});
   for (const char* name : {"FAILOVER_TIMEOUT", "FAILOVER_SUSPECT", "FAILOVER_LINGER"}) {
-    expect_refused(name, {"", "soon", "-1s", "0", "5 parsecs", "nan", "1,5s", "1 0"});
+    expect_refused(name, {"", "soon", "-1s", "0", "5 parsecs", "nan", "1,5s"});
   }
   for (const char* name : {"RNDV_THRESH", "MAX_UNEXPECTED"}) {
     expect_refused(name, {"", "big", "-1", "-8k", "8q"});

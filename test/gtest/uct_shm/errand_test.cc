@@ -162,6 +162,14 @@ TEST_F(Errand, AStoppedHelperHoldsUpNothingAndWritesNothingLater) {
   EXPECT_FALSE(ring().empty());
 }
 
+TEST_F(Errand, AHelperWhoseRailIsGoneHoldsUpNothing) {
+  get([this] { take_errand(); });
+  helper.lane.reset();
+  helper.rail.reset();
+  reader.lane->invalidate();
+  EXPECT_TRUE(ends(1));
+}
+
 TEST_F(Errand, AHelperThatDiesHoldsUpNothing) {
   get_with_stopped_helper();
   end_child(SIGKILL);
