@@ -93,6 +93,9 @@ class LaneOwner {
   // time from its computing.
   [[nodiscard]] virtual bool would_help_with(Bytes /*data*/) const { return false; }
 
+  // The bytes that it keeps because nobody has asked for them yet.
+  [[nodiscard]] virtual size_t unexpected_bytes() const { return 0; }
+
   // It has long messages of its own under way, as in an exchange, where every process is busy.
   [[nodiscard]] virtual bool is_sending() const { return false; }
 

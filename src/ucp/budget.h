@@ -11,6 +11,8 @@ class Budget {
  public:
   explicit Budget(size_t limit) : limit_(limit) {}
 
+  [[nodiscard]] size_t used() const { return used_; }
+
   void charge(Peer& sender, size_t bytes) {
     used_ += bytes;
     if (used_ > limit_ && !sender.Link<Throttled>::linked()) [[unlikely]] {

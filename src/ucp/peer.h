@@ -208,6 +208,7 @@ class Peer final : public LaneOwner,
   void on_bulk_placed(const BulkHeader& header) override;
   void on_lane_event() override;
   [[nodiscard]] bool would_help_with(Bytes data) const override;
+  [[nodiscard]] size_t unexpected_bytes() const override;
   [[nodiscard]] bool is_sending() const override;
 
   // Keeps a frame until the owner's next progress.

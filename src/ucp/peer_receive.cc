@@ -185,6 +185,8 @@ bool Peer::would_help_with(Bytes data) const {
   return worker_.driven_by_owner() && exchanges_.find(offers_it) != nullptr;
 }
 
+size_t Peer::unexpected_bytes() const { return worker_.budget().used(); }
+
 bool Peer::is_sending() const { return !worker_.outflow().empty(); }
 
 unsigned Peer::catch_up() {

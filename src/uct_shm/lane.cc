@@ -20,6 +20,10 @@ constexpr ChannelTraits kWithoutCma{
 // Most pairs of a large job exchange a few messages only, and are not worth a ring.
 constexpr uint64_t kMessagesBeforeRing = 32;
 
+// A stream is read in slices, and must not keep one poll from the other lanes for long.
+constexpr size_t kSlice = size_t{1} << 10;
+constexpr unsigned kSlicesPerPoll = 32;
+
 }  // namespace
 
 ShmLane::ShmLane(ShmRail& rail, std::shared_ptr<Neighbour> neighbour, LaneOwner& owner)
@@ -222,6 +226,19 @@ unsigned ShmLane::read_ring(size_t most_bytes) {
       break;
     }
     bytes += room;
+  }
+  return count;
+}
+
+// It stops where the stream runs ahead of its receives, as the rest would be copied twice.
+unsigned ShmLane::read_stream() {
+  const size_t unexpected = owner_.unexpected_bytes();
+  unsigned count = 0;
+  for (unsigned slice = 0; slice < kSlicesPerPoll; ++slice) {
+    count += read_ring(kSlice);
+    if (inbound_->empty() || owner_.unexpected_bytes() != unexpected) {
+      break;
+    }
   }
   return count;
 }

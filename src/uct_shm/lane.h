@@ -53,6 +53,7 @@ class ShmLane final : public Lane, public Link<>, public Link<Written> {
   // These are for a lane that has told the rail of its ring.
   [[nodiscard]] RingReader& inbound() { return *inbound_; }
   unsigned read_ring(size_t most_bytes);
+  unsigned read_stream();
 
   void wake_sleeping_reader();
   void fail(const char* cause);

@@ -17,8 +17,6 @@ constexpr Duration kRollCallPeriod = std::chrono::milliseconds(500);
 // Each costs every poll a load.
 constexpr unsigned kMostRings = 32;
 constexpr unsigned kPollsPerFifoPoll = 4;
-// With more, a stream would run ahead of its receives and be copied twice.
-constexpr size_t kRingBytesPerPoll = size_t{8} << 10;
 
 constexpr size_t kFifoSize = 256;
 constexpr size_t kFifoElement = 128;
@@ -207,10 +205,9 @@ void ShmRail::wake_sleeping_readers() {
 
 unsigned ShmRail::poll() {
   // Looking for a second message costs a cache miss, which a lone one must not wait for.
-  const size_t most_bytes = streaming_ ? kRingBytesPerPoll : 1;
   unsigned handled = 0;
   for (ShmLane* lane : ring_readers_) {
-    handled += lane->inbound().empty() ? 0 : lane->read_ring(most_bytes);
+    handled += lane->inbound().empty() ? 0 : streaming_ ? lane->read_stream() : lane->read_ring(1);
   }
   streaming_ = handled > 0;
   // The FIFO is quiet once there are rings, and dearer to look at.

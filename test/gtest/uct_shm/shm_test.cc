@@ -170,6 +170,21 @@ TEST_P(ShmTest, ARailHasSoManyRingsAndGetsThemBack) {
   EXPECT_TRUE(gets_a_ring());
 }
 
+TEST_P(ShmTest, APollReadsOnOnlyWhileAStreamIsExpected) {
+  ASSERT_TRUE(move_to_ring(a, b));
+  for (int frame = 0; frame < 10; ++frame) {
+    ASSERT_TRUE(a.send(pattern(3000)));
+  }
+  b.expects = false;
+  for (size_t polls = 1; polls <= 3; ++polls) {
+    b.rail->poll();
+    EXPECT_EQ(b.frames.size(), polls);
+  }
+  b.expects = true;
+  b.rail->poll();
+  EXPECT_EQ(b.frames.size(), 10);
+}
+
 TEST_P(ShmTest, BulkDataCompletesAtThePoll) {
   const std::string data = pattern(a.lane->traits().max_bulk, 1);
   ASSERT_TRUE(a.lane->send_bulk({7, 0, data.size()}, bytes(data).data(), nullptr, done));

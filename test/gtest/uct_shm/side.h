@@ -45,6 +45,7 @@ struct Side final : RailOwner, LaneOwner {
     }
   }
   [[nodiscard]] bool would_help_with(Bytes /*data*/) const override { return waits; }
+  [[nodiscard]] size_t unexpected_bytes() const override { return expects ? 0 : frames.size(); }
   [[nodiscard]] bool is_sending() const override { return sends; }
 
   void create_lane(const RailAddress& remote) {
@@ -81,6 +82,7 @@ struct Side final : RailOwner, LaneOwner {
   std::function<void()> at_next_event;
   bool waits = false;
   bool sends = false;
+  bool expects = true;
   Poller poller;
   std::shared_ptr<Rail> rail;
   std::unique_ptr<Lane> lane;
