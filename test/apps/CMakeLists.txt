@@ -10,7 +10,7 @@ find_library(OSHMEM_LIBRARY oshmem REQUIRED)
 # In conda MPICH has a prefix of its own, inside that of the rest; Debian sets only its headers apart.
 find_library(MPICH_LIBRARY mpich HINTS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES mpich/lib REQUIRED)
 cmake_path(GET MPICH_LIBRARY PARENT_PATH mpich_libraries)
-find_path(MPICH_HEADERS mpio.h REQUIRED NO_DEFAULT_PATH
+find_path(MPICH_HEADERS mpi.h REQUIRED NO_DEFAULT_PATH
           PATHS ${mpich_libraries}/../include /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}/mpich)
 add_library(mpich INTERFACE)
 target_include_directories(mpich SYSTEM BEFORE INTERFACE ${MPICH_HEADERS})
