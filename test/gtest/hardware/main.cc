@@ -3,11 +3,16 @@
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <iostream>
 
+#include "gtest/common/eventually.h"
 #include "gtest/hardware/cards.h"
+#include "gtest/uct_verbs/lane_ends.h"
 #include "uct_verbs/pinned_buffers.h"
+#include "uct_verbs/plain/device.h"
 
 namespace ucxft::test {
 namespace {
@@ -18,7 +23,6 @@ constexpr const char* kShortForm = "Purge.*:Token.*:Lanes.*:Failover.Mixed*";
 class RailChanger final : public testing::EmptyTestEventListener {
   void OnTestIterationStart(const testing::UnitTest& /*all*/, int /*iteration*/) override {
     const cards::Rail& rail = cards::rails().front();
-    has_passed_ = false;
     std::cout << "From " << rail.here << " to " << rail.there << ", with "
               << (cards::are_mlx5() ? "rc_mlx5 and rc_verbs"
                                     : "rc_verbs alone: not all cards are mlx5")
@@ -27,22 +31,6 @@ class RailChanger final : public testing::EmptyTestEventListener {
   void OnTestIterationEnd(const testing::UnitTest& /*all*/, int /*iteration*/) override {
     cards::turn_to_next_rail();
   }
-
-  // On a dead rail every test would wait as long.
-  void OnTestEnd(const testing::TestInfo& test) override {
-    constexpr int kTimedOutMilliseconds = 10'000;
-    const testing::TestResult& result = *test.result();
-    has_passed_ = has_passed_ || result.Passed();
-    if (!has_passed_ && result.elapsed_time() >= kTimedOutMilliseconds) {
-      const cards::Rail& rail = cards::rails().front();
-      std::cout << "FAILED: no packet seems to pass from " << rail.here << " to " << rail.there
-                << ". Do the two ports share a network?\n"
-                << std::flush;
-      std::_Exit(EXIT_FAILURE);
-    }
-  }
-
-  bool has_passed_ = false;
 };
 
 // Otherwise most tests would fail, each for its own reason.
@@ -63,6 +51,37 @@ void need_lockable_memory() {
   }
 }
 
+std::unique_ptr<Device> open_plain_device(const std::string& port) {
+  Settings settings = cards::settings();
+  settings.failover_mode = FailoverMode::kAuto;  // `token` would refuse rc_verbs
+  const cards::Location location = cards::locate(port);
+  auto device = verbs::plain::open_device(location.card, location.number, settings);
+  if (!device) {
+    throw std::runtime_error(port + " cannot carry lanes");
+  }
+  return device;
+}
+
+// Otherwise each test would wait for its own time limit.
+void need_path(const cards::Rail& rail) {
+  constexpr std::chrono::seconds kPatience(5);
+  const std::array devices{open_plain_device(rail.here), open_plain_device(rail.there)};
+  Worker here(*devices[0]);
+  Worker there(*devices[1]);
+  const auto has_arrived = [&] {
+    here.rail->send_control(there.rail->address(), bytes("ping"), true);
+    for (Worker* worker : {&here, &there}) {
+      worker->poll();
+      worker->rail->tick(Clock::now());
+    }
+    return !there.control.empty();
+  };
+  if (!eventually(has_arrived, kPatience)) {
+    throw std::runtime_error("no packet passes from " + rail.here + " to " + rail.there +
+                             ". Do the two ports share a network?");
+  }
+}
+
 int run(int argc, char** argv) {
   const char* list = std::getenv("UCXFT_TEST_DEVICES");
   cards::choose(list != nullptr ? list : "");
@@ -78,6 +97,7 @@ int run(int argc, char** argv) {
   } else if (argc > 1) {
     throw std::invalid_argument("the suite takes --short and GoogleTest's options");
   }
+  std::ranges::for_each(cards::rails(), need_path);
   GTEST_FLAG_SET(repeat, GTEST_FLAG_GET(repeat) * static_cast<int>(cards::rails().size()));
   testing::UnitTest::GetInstance()->listeners().Append(new RailChanger);
   const int status = RUN_ALL_TESTS();

@@ -32,6 +32,8 @@ case ${1-} in
     expect 1 'no RDMA port eth9; this host has mlx5_0:1 mlx5_1:1' \
       on_cards "$prefix/bin/ucxft" selftest mlx5_0 eth9
     expect 1 'mlx5_0 has no partner' on_cards "$prefix/bin/ucxft" selftest mlx5_0
+    expect 1 'no packet passes from mlx5_0:1 to mlx5_1:1' \
+      on_cards "$prefix/bin/ucxft" selftest mlx5_0 mlx5_1
     testnet fault down h0 rail0
     testnet fault down h0 rail1
     expect 1 'mlx5_0 is down' on_cards "$prefix/bin/ucxft" selftest mlx5_0 mlx5_1
