@@ -148,6 +148,9 @@ forge() { # RANK NEW_RANK id|secret
 
 # --- Logs
 
+# For cases that count more lines than the log's rate limit lets through.
+log_every_event() { settings+=(UCX_LOG_LEVEL=diag); }
+
 count_logged() { # RANK PATTERN; sets 'count'
   local line
   count=0

@@ -48,6 +48,7 @@ start_star() { # SPOKES
 # The senders want several times what the receiver's ports carry, whose queues overflow.
 case_incast() {
   network 2 2
+  log_every_event
   local senders rate
   senders=$(short_or_full 6 32)
   rate=$((senders * 12))mbit

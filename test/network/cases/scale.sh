@@ -6,6 +6,7 @@ case_all_to_all() {
   local hosts rank began
   hosts=$(short_or_full 8 64)
   network "$hosts" 2
+  log_every_event
   start "$hosts"
   began=$(now_ms)
   ask all send $((hosts * hosts / 4))
@@ -103,7 +104,7 @@ case_flat_usage() {
   wanted=$(short_or_full 300 10000)
   [[ $setup == tcp ]] || $full || spokes=3 wanted=50
   set_sysctl h0 ipv4/conf/all/arp_evict_nocarrier 0
-  settings=(UCX_LOG_LEVEL=diag) # which shows every failover
+  log_every_event
   start_star "$spokes"
   ask all send $((spokes * 2))
   flows 16
