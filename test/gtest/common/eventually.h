@@ -6,10 +6,12 @@
 
 namespace ucxft::test {
 
-// Whether `holds` comes true within a time that, by default, even a loaded machine meets. It naps
-// now and then, as the threads that it waits for may have no core of their own.
+inline constexpr std::chrono::seconds kLongWait(30);  // enough even on a loaded machine
+
+// Whether `holds` comes true in time. It naps now and then, as the threads that it waits for may
+// have no core of their own.
 [[nodiscard]] inline bool eventually(const std::function<bool()>& holds,
-                                     std::chrono::seconds patience = std::chrono::seconds(30)) {
+                                     std::chrono::seconds patience = kLongWait) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (unsigned tries = 1; !holds(); ++tries) {
     if (tries % 32 == 0) {

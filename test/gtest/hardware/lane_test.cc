@@ -7,6 +7,7 @@
 
 #include "gtest/common/eventually.h"
 #include "gtest/hardware/cards.h"
+#include "gtest/hardware/workers_on_cards.h"
 #include "gtest/ucp/fixture.h"
 #include "gtest/uct_verbs/mixed_batch.h"
 #include "uct_mlx5/device.h"
@@ -16,27 +17,13 @@
 namespace ucxft::test {
 namespace {
 
-class Lanes : public testing::TestWithParam<Transport>, public TwoWorkers {
+class Lanes : public testing::TestWithParam<Transport>, public WorkersOnCards {
  protected:
   void SetUp() override {
-    const auto open =
-        GetParam() == Transport::kCardVerbs ? verbs::plain::open_device : mlx5::open_device;
-    for (const std::string& port : {cards::rails().front().here, cards::rails().front().there}) {
-      const cards::Location location = cards::locate(port);
-      ASSERT_TRUE(devices.emplace_back(open(location.card, location.number, cards::settings())));
-    }
-    open_rails();
+    open(cards::rails().front(),
+         GetParam() == Transport::kCardVerbs ? verbs::plain::open_device : mlx5::open_device,
+         cards::settings());
     connect(a, b);
-  }
-
-  [[nodiscard]] bool until(const std::function<bool()>& holds) {
-    return eventually([&] {
-      for (Worker* worker : {here.get(), there.get()}) {
-        worker->poll();
-        worker->rail->tick(Clock::now());
-      }
-      return holds();
-    });
   }
 
   [[nodiscard]] bool reach(State state, const End& one, const End& other) {
@@ -57,10 +44,7 @@ ON_EVERY_NETWORK(Lanes);
 
 TEST_P(Lanes, TheControlChannelCarriesFullPackets) {
   const std::string message = pattern(kMaxControlMessage, 1);
-  ASSERT_TRUE(until([&] {
-    here->rail->send_control(there->rail->address(), bytes(message), true);
-    return !there->control.empty();
-  }));
+  ASSERT_TRUE(delivers_control(message));
   EXPECT_TRUE(there->control.front().starts_with(message));
 }
 

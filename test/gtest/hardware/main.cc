@@ -4,13 +4,11 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <iostream>
 
-#include "gtest/common/eventually.h"
 #include "gtest/hardware/cards.h"
-#include "gtest/uct_verbs/lane_ends.h"
+#include "gtest/hardware/workers_on_cards.h"
 #include "uct_verbs/pinned_buffers.h"
 #include "uct_verbs/plain/device.h"
 
@@ -51,32 +49,14 @@ void need_lockable_memory() {
   }
 }
 
-std::unique_ptr<Device> open_plain_device(const std::string& port) {
-  Settings settings = cards::settings();
-  settings.failover_mode = FailoverMode::kAuto;  // `token` would refuse rc_verbs
-  const cards::Location location = cards::locate(port);
-  auto device = verbs::plain::open_device(location.card, location.number, settings);
-  if (!device) {
-    throw std::runtime_error(port + " cannot carry lanes");
-  }
-  return device;
-}
-
 // Otherwise each test would wait for its own time limit.
 void need_path(const cards::Rail& rail) {
   constexpr std::chrono::seconds kPatience(5);
-  const std::array devices{open_plain_device(rail.here), open_plain_device(rail.there)};
-  Worker here(*devices[0]);
-  Worker there(*devices[1]);
-  const auto has_arrived = [&] {
-    here.rail->send_control(there.rail->address(), bytes("ping"), true);
-    for (Worker* worker : {&here, &there}) {
-      worker->poll();
-      worker->rail->tick(Clock::now());
-    }
-    return !there.control.empty();
-  };
-  if (!eventually(has_arrived, kPatience)) {
+  Settings settings = cards::settings();
+  settings.failover_mode = FailoverMode::kAuto;  // `token` would refuse rc_verbs
+  WorkersOnCards workers;
+  workers.open(rail, verbs::plain::open_device, settings);
+  if (!workers.delivers_control("ping", kPatience)) {
     throw std::runtime_error("no packet passes from " + rail.here + " to " + rail.there +
                              ". Do the two ports share a network?");
   }
